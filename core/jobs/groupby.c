@@ -110,7 +110,7 @@ static uint64_t answer(G_GNUC_UNUSED const records *loaded, const handle *rows, 
 
 const job job_groupby = {
     .about = {"groupby", "count, sum, minimum, maximum and mean for each key of a table",
-              .options = "data header key value"},
+              .reads = "data header key value"},
     .load = load,
     .unload = records_free,
     .check = sample_sort_check,

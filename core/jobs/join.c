@@ -73,7 +73,7 @@ static uint64_t answer(const records *loaded, const handle *rows, size_t count, 
 }
 
 const job job_join = {
-    .about = {"join", "pair the rows of two tables that have the same key", .options = "data header key"},
+    .about = {"join", "pair the rows of two tables that have the same key", .reads = "data header key"},
     .load = load,
     .unload = records_free,
     .check = check,

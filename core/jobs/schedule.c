@@ -129,7 +129,7 @@ static void assess(const job_run *run, json_t *row)
 
 const job job_schedule = {
     .about = {"schedule", "hand unequal tasks to whichever worker is free, beside the bound of 2 - 1/p",
-              .options = "tasks lengths task-work longest-first"},
+              .reads = "tasks lengths task-work longest-first"},
     .check = check,
     .helpers = helpers,
     .body = body,

@@ -27,7 +27,7 @@ static uint64_t answer(G_GNUC_UNUSED const records *loaded, const handle *rows, 
 }
 
 const job job_sort = {
-    .about = {"sort", "order the rows of a table by a key", .options = "data header key"},
+    .about = {"sort", "order the rows of a table by a key", .reads = "data header key"},
     .load = load,
     .unload = records_free,
     .check = sample_sort_check,

@@ -116,7 +116,7 @@ static void assess(const job_run *run, json_t *row)
 
 const job job_sum = {
     .about = {"sum", "add a column of numbers, beside Brent's bounds",
-              .options = "data header key value count algorithm"},
+              .reads = "data header key value count algorithm"},
     .load = load,
     .unload = g_free,
     .body = body,

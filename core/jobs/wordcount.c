@@ -128,7 +128,7 @@ static void assess(const job_run *run, json_t *row)
 
 const job job_wordcount = {
     .about = {"wordcount", "count a text's words on the parameter server",
-              .options = "data servers strategy top"},
+              .reads = "data servers strategy top"},
     .load = load,
     .unload = (GDestroyNotify)g_bytes_unref,
     .helpers = helpers,

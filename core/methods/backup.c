@@ -156,7 +156,7 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
 
 const method method_backup = {
     .about = {"backup", "gradient descent on the first gradients to arrive, without waiting for the slowest",
-              .options = "backups"},
+              .reads = "backups"},
     .approximate = true,
     .coordinated = true,
     .resolve = resolve,

@@ -29,9 +29,9 @@ static void run_rank(const training *run, net *self)
     averaging_run_with(run, self, nesterov);
 }
 
-const method method_diloco = {
-    .about = {"diloco", "local SGD whose averages are followed with Nesterov's momentum",
-              .options = AVERAGING_OPTIONS " local-steps outer-step outer-momentum"},
-    .resolve = resolve,
-    .plan = exchange_plan,
-    .run = run_rank};
+const method method_diloco = {.about = {"diloco",
+                                        "local SGD whose averages are followed with Nesterov's momentum",
+                                        .reads = AVERAGING_OPTIONS " local-steps outer-step outer-momentum"},
+                              .resolve = resolve,
+                              .plan = exchange_plan,
+                              .run = run_rank};

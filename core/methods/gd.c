@@ -3,7 +3,7 @@
 
 const method method_gd = {
     .about = {"gd", "gradient descent: every step is a gradient on each shard and an allreduce",
-              .options = AVERAGING_OPTIONS},
+              .reads = AVERAGING_OPTIONS},
     .resolve = replica_resolve_gradients,
     .plan = exchange_plan,
     .run = averaging_run};

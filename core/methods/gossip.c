@@ -128,7 +128,7 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
 
 const method method_gossip = {
     .about = {"gossip", "each worker keeps a model of its own, and mixes it with its neighbours' only",
-              .options = "local-steps graph"},
+              .reads = "local-steps graph"},
     .approximate = true,
     .resolve = resolve,
     .run = run_rank};

@@ -2,7 +2,7 @@
 
 const method method_local_sgd = {
     .about = {"local-sgd", "several steps on each shard alone, then an allreduce that averages the models",
-              .options = AVERAGING_OPTIONS " local-steps"},
+              .reads = AVERAGING_OPTIONS " local-steps"},
     .resolve = replica_resolve_local_steps,
     .plan = exchange_plan,
     .run = averaging_run};

@@ -173,7 +173,7 @@ static bool resolve(training_settings *settings, G_GNUC_UNUSED const dataset *da
 
 const method method_ps = {.about = {"ps",
                                     "a parameter server with bounded staleness and managed communication",
-                                    .options = "compress"},
+                                    .reads = "compress"},
                           .uses_servers = true,
                           .resolve = resolve,
                           .run = run_rank};

@@ -99,7 +99,7 @@ static bool resolve(training_settings *settings, G_GNUC_UNUSED const dataset *da
 
 const method method_threads = {.about = {"threads",
                                          "real threads on one model of atomics, timed on the wall clock",
-                                         .options = "atomics", .stands_apart = true},
+                                         .reads = "atomics", .stands_apart = true},
                                .uses_threads = true,
                                .resolve = resolve,
                                .run = run_rank};

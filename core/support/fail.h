@@ -15,6 +15,10 @@ typedef enum { FAULT_SYSTEM = 1, FAULT_INPUT = 2 } fault;
 #define fail_at(error, file, line, format, ...)                                                              \
     fail_input(error, "%s:%zu: " format, file, (size_t)(line), ##__VA_ARGS__)
 
+/* Ends the run, because the public call that this stands in was used wrongly. The message goes on from the
+ * call's name, as in "was given no tensor". */
+#define misuse(format, ...) g_error("%s " format, __func__, ##__VA_ARGS__)
+
 static inline bool fail_result(void)
 {
     return false;

@@ -16,6 +16,14 @@ bool words_include(const char *words, const char *word)
     return false;
 }
 
+const gradlab_flag *member_flag(const member *self, const char *name)
+{
+    for (const gradlab_flag *each = self->flags; each && each->name; each++)
+        if (strcmp(each->name, name) == 0)
+            return each;
+    return NULL;
+}
+
 char *family_readers(const family *list, const char *option_name)
 {
     GString *names = g_string_new(NULL);

@@ -2,16 +2,19 @@
  * `gradlab list` and the tests, so a new member is one file and one line. */
 #pragma once
 
+#include "gradlab/member.h"
 #include "support/fail.h"
 
-/* The first field of every descriptor, so that a pointer to one is a pointer to the other. */
+typedef gradlab_member member;
+
+/* A member, with the values of its flags. */
 typedef struct {
-    const char *name;
-    const char *summary;
-    /* The options that it reads and not all of its family do, as in "local-steps graph"; or NULL. */
-    const char *options;
-    bool stands_apart; /* it is no alternative to the others, so `all` leaves it out */
-} member;
+    const void *member;
+    union {
+        char bytes[GRADLAB_MOST_SETTINGS_BYTES];
+        double aligned;
+    } settings;
+} member_choice;
 
 typedef struct {
     const char *noun;             /* what one member is called in messages: "priority" */
@@ -28,12 +31,15 @@ typedef struct {
 /* Whether the word is among those that spaces separate. NULL has none. */
 bool words_include(const char *words, const char *word);
 
+/* The member's own flag of that name, or NULL. */
+const gradlab_flag *member_flag(const member *self, const char *name);
+
 static inline bool member_reads(const member *self, const char *option_name)
 {
-    return words_include(self->options, option_name);
+    return words_include(self->reads, option_name) || member_flag(self, option_name);
 }
 
-/* The names of the members whose `options` have this one, as in "mf lda". The caller frees them. */
+/* The names of the members that read this option, as in "mf lda". The caller frees them. */
 char *family_readers(const family *list, const char *option_name);
 
 /* Whether only members other than the chosen one read the option. */

@@ -1,6 +1,7 @@
 #include "support/random.h"
 
 #include <glib.h>
+#include <gsl/gsl_randist.h>
 
 random_stream random_open(uint64_t seed, const char *purpose, uint64_t rank, uint64_t index)
 {
@@ -39,4 +40,15 @@ gsl_rng random_as_gsl(random_stream *stream)
                                       .get = draw_integer,
                                       .get_double = draw_uniform};
     return (gsl_rng){.type = &type, .state = stream};
+}
+
+double gradlab_uniform(gradlab_random *stream)
+{
+    return random_uniform(stream);
+}
+
+double gradlab_normal(gradlab_random *stream)
+{
+    gsl_rng generator = random_as_gsl(stream);
+    return gsl_ran_gaussian_ziggurat(&generator, 1);
 }

@@ -3,12 +3,12 @@
  * because kernels draw once a sample. */
 #pragma once
 
+#include "gradlab/member.h"
+
 #include <gsl/gsl_rng.h>
 #include <stdint.h>
 
-typedef struct {
-    uint64_t state;
-} random_stream;
+typedef gradlab_random random_stream;
 
 random_stream random_open(uint64_t seed, const char *purpose, uint64_t rank, uint64_t index);
 

@@ -96,7 +96,7 @@ static void describe(const training *run, const training_state *state, json_t *r
 
 const workload workload_timing = {
     .about = {"timing", "only the time of steps of a given length and gradient size; nothing is learnt",
-              .options = "gradient-size step-time step-speed"},
+              .reads = "gradient-size step-time step-speed"},
     .method = "gd",
     .load = load,
     .resolve = resolve,

@@ -5,7 +5,7 @@
 #include "choice/search.h"
 #include "collectives/nodes.h"
 #include "lab/row.h"
-#include "lab/units.h"
+#include "options/units.h"
 
 #include <math.h>
 #include <string.h>

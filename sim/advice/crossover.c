@@ -1,6 +1,6 @@
 #include "advice/crossover.h"
 
-#include "lab/units.h"
+#include "options/units.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #include "calibration/fit.h"
 #include "collectives/algorithm.h"
 #include "lab/row.h"
-#include "lab/units.h"
+#include "options/units.h"
 
 #include <glib/gstdio.h>
 #include <gsl/gsl_statistics_double.h>

@@ -3,7 +3,7 @@
 #include "calibration/fit.h"
 #include "calibration/library_fit.h"
 #include "calibration/sockets.h"
-#include "lab/units.h"
+#include "options/units.h"
 #include "platform/file.h"
 #include "studies/collective.h"
 

@@ -9,7 +9,7 @@
 #include "calibration/sockets.h"
 
 #include "calibration/fit.h"
-#include "lab/units.h"
+#include "options/units.h"
 
 #include <math.h>
 

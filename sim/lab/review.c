@@ -2,7 +2,7 @@
 
 #include "data/csv.h"
 #include "lab/idle.h"
-#include "lab/units.h"
+#include "options/units.h"
 
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>

@@ -2,19 +2,6 @@
 
 #include <math.h>
 
-json_t *value_of_number(double number)
-{
-    return isfinite(number) ? json_real(number) : json_null();
-}
-
-json_t *value_of_text(const char *text)
-{
-    if (!text)
-        return json_null();
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    return json_string(valid);
-}
-
 void row_set_number(json_t *row, const char *field, double value)
 {
     json_object_set_new(row, field, value_of_number(value));

@@ -1,16 +1,11 @@
 /* Result rows and curve points are JSON objects, whose fields keep the order in which they were set. */
 #pragma once
 
-#include <glib.h>
-#include <jansson.h>
+#include "support/json.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
-
-/* A number that is not finite, and NULL text, become null. */
-json_t *value_of_number(double number);
-json_t *value_of_text(const char *text);
 void row_set_number(json_t *row, const char *field, double value);
 void row_set_count(json_t *row, const char *field, int64_t value);
 void row_set_text(json_t *row, const char *field, const char *text);

@@ -2,7 +2,7 @@
 
 #include "data/csv.h"
 #include "lab/progress.h"
-#include "lab/units.h"
+#include "options/units.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,9 +5,9 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "lab/option.h"
 #include "lab/progress.h"
 #include "lab/row.h"
+#include "options/option.h"
 
 typedef struct study study;
 

@@ -1,7 +1,7 @@
 /* The values that a setting sweeps: lists (2,4,8), ranges (8..64MiB:x4, 0..4:+1, 1..5) and `all`. */
 #pragma once
 
-#include "lab/option.h"
+#include "options/option.h"
 
 enum { MOST_RUNS = 100000 };
 

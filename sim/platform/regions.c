@@ -1,6 +1,6 @@
 #include "platform/regions.h"
 
-#include "lab/units.h"
+#include "options/units.h"
 #include "platform/region_columns.h"
 #include "support/family.h"
 

@@ -1,6 +1,6 @@
 #include "platform/stragglers.h"
 
-#include "lab/units.h"
+#include "options/units.h"
 #include "support/random.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* An axis, and the choice of its range and of ticks whose labels cannot collide. */
 #pragma once
 
-#include "lab/units.h"
+#include "options/units.h"
 
 typedef struct {
     const char *label;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/csv.h"
-#include "lab/units.h"
+#include "options/units.h"
 
 #include <jansson.h>
 

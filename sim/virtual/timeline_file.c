@@ -2,7 +2,7 @@
 #include "virtual/timeline.h"
 
 #include "lab/files.h"
-#include "lab/units.h"
+#include "options/units.h"
 #include "report/plot.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #include "support/paths.h"
 #include "support/program.h"
 #include "support/train.h"
-#include "workloads/glm.h"
+#include "workloads/glm/glm.h"
 
 #include <gsl/gsl_multifit.h>
 

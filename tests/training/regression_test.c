@@ -2,7 +2,7 @@
 #include "data/least_squares.h"
 #include "support/paths.h"
 #include "support/train.h"
-#include "workloads/glm.h"
+#include "workloads/glm/glm.h"
 
 static void check_least_squares(const char *path, const char *formula, double intercept_by_r)
 {

@@ -1,6 +1,6 @@
 #include "support/refusal.h"
 #include "support/train.h"
-#include "workloads/kan.h"
+#include "workloads/kan/kan.h"
 
 enum { MOST = 10 }; /* layers, units and nodes of the plain network */
 

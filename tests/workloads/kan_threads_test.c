@@ -1,6 +1,6 @@
 /* Small and free of fibers, so that it can run under ThreadSanitizer. */
 #include "support/train.h"
-#include "workloads/kan_kernel.h"
+#include "workloads/kan/kernel.h"
 
 #include <pthread.h>
 

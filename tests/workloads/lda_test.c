@@ -1,7 +1,7 @@
 #include "support/paths.h"
 #include "support/refusal.h"
 #include "support/train.h"
-#include "workloads/lda.h"
+#include "workloads/lda/lda.h"
 
 static const char *const small_corpus[] = {"generated:corpus,rows=90,words=200,topics=5,length=30", NULL};
 

@@ -55,7 +55,7 @@ static void add(const coding *code, const uint8_t *encoded, double weight, doubl
 }
 
 const compressor compressor_qsgd = {
-    .about = {"qsgd", "a few bits a cell, rounded at random without bias", .options = "bits"},
+    .about = {"qsgd", "a few bits a cell, rounded at random without bias", .reads = "bits"},
     .distortion = distortion,
     .size_bytes = size_bytes,
     .cost = cost,

@@ -46,7 +46,7 @@ static void add(const coding *code, const uint8_t *encoded, double weight, doubl
 }
 
 const compressor compressor_random_k = {
-    .about = {"random-k", "cells chosen by a shared seed, with error feedback", .options = "keep"},
+    .about = {"random-k", "cells chosen by a shared seed, with error feedback", .reads = "keep"},
     .feeds_back = true,
     .distortion = coding_share_dropped,
     .size_bytes = size_bytes,

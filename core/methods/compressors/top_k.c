@@ -58,7 +58,7 @@ static void add(const coding *code, const uint8_t *encoded, double weight, doubl
 }
 
 const compressor compressor_top_k = {
-    .about = {"top-k", "the largest cells, with error feedback", .options = "keep"},
+    .about = {"top-k", "the largest cells, with error feedback", .reads = "keep"},
     .feeds_back = true,
     .distortion = coding_share_dropped,
     .size_bytes = size_bytes,

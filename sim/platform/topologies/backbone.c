@@ -14,6 +14,6 @@ static void join(const platform_settings *platform, G_GNUC_UNUSED int nodes, G_G
 }
 
 const topology backbone_topology = {
-    .about = {"backbone", "all traffic shares one link", .options = "backbone-bandwidth"},
+    .about = {"backbone", "all traffic shares one link", .reads = "backbone-bandwidth"},
     .complete = complete,
     .join = join};

@@ -50,5 +50,5 @@ static void join(const platform_settings *platform, int nodes, int from, int to,
 }
 
 const topology dragonfly_topology = {
-    .about = {"dragonfly", "groups of routers, with links between all groups", .options = "wiring"},
+    .about = {"dragonfly", "groups of routers, with links between all groups", .reads = "wiring"},
     .join = join};

@@ -33,6 +33,6 @@ static void join(const platform_settings *platform, G_GNUC_UNUSED int nodes, int
 }
 
 const topology fat_tree_topology = {.about = {"fat-tree", "racks whose uplinks are oversubscribed",
-                                              .options = "rack-size oversubscription wiring"},
+                                              .reads = "rack-size oversubscription wiring"},
                                     .complete = complete,
                                     .join = join};

@@ -36,6 +36,6 @@ static void join(const platform_settings *platform, int nodes, int from, int to,
 
 const topology sites_topology = {
     .about = {"sites", "switches joined by a wide-area network",
-              .options = "sites wan-latency wan-bandwidth regions region-delay use-regions"},
+              .reads = "sites wan-latency wan-bandwidth regions region-delay use-regions"},
     .complete = complete,
     .join = join};

@@ -43,7 +43,7 @@ static int router_ports(const platform_settings *platform)
 }
 
 const topology torus_topology = {.about = {"torus", "a grid that wraps around, routed a dimension at a time",
-                                           .options = "dimensions wiring"},
+                                           .reads = "dimensions wiring"},
                                  .complete = complete,
                                  .join = join,
                                  .router_ports = router_ports};

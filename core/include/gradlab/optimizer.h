@@ -1,0 +1,42 @@
+/* An optimizer turns a gradient into a step, one tensor at a time. The same ones take a worker's steps, the
+ * outer steps of a method, and a server's. Schedules, clipping and weight decay are applied around them. */
+#pragma once
+
+#include "gradlab/member.h"
+#include "gradlab/tensor.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct {
+    const void *settings;
+    gradlab_state *state; /* of this tensor */
+    gradlab_tensor parameters;
+    gradlab_tensor gradient; /* may be overwritten */
+    double rate;             /* the step size, after the schedule */
+    int64_t number;          /* of this step, from 1 */
+} gradlab_update;
+
+typedef struct {
+    gradlab_member about;
+    /* Moves the parameters. It may run on any thread. */
+    void (*step)(const gradlab_update *update);
+    double flops_per_cell;
+    /* What `--step auto` means. 0 is for a rule whose moves grow with the gradient, which then gets the
+     * workload's step for plain SGD. */
+    double usual_step;
+    bool decouples_decay; /* weight decay shrinks the parameters, instead of adding to the gradient */
+
+    /* Optional: how many times as far as plain SGD a constant gradient moves it. Automatic steps divide by
+     * it. */
+    double (*gain)(const void *settings);
+    /* Optional: moves the parameters to where the next gradient is to be taken. There is no gradient yet. */
+    void (*look_ahead)(const gradlab_update *update);
+    /* Optional, in place of `flops_per_cell`. The tensor has no cells. */
+    double (*flops)(const void *settings, const gradlab_tensor *parameters);
+} gradlab_optimizer;
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,28 @@
+/* Named state. A rank has one tree of it: each part that remembers anything gets a branch, and keeps vectors
+ * there by name (gradlab/tensor.h). Whoever stores the tree need not know what is in it. */
+#pragma once
+
+#include "gradlab/tensor.h"
+#include "net/wire.h"
+
+gradlab_state *state_new(void);
+void state_free(gradlab_state *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(gradlab_state, state_free)
+
+/* Made if it is not there. It belongs to its parent. */
+gradlab_state *state_branch(gradlab_state *self, const char *name);
+/* Whether a vector or a branch of that name is there. */
+bool state_has(const gradlab_state *self, const char *name);
+void state_forget(gradlab_state *self, const char *name);
+
+/* One number, 0 at first. */
+static inline double *state_number(gradlab_state *self, const char *name)
+{
+    return gradlab_remember(self, name, GRADLAB_DOUBLES, 1).cells;
+}
+
+void state_write(const gradlab_state *self, wire_writer *writer);
+/* Takes in all that state_write wrote; an empty reader changes nothing. Vectors that are there with the same
+ * size keep their addresses. False if it is malformed. A vector that is later asked for with another kind or
+ * count starts again from zeros, since a run may resume with other settings. */
+bool state_read(gradlab_state *self, wire_reader reader);

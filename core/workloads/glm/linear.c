@@ -1,0 +1,73 @@
+#include "data/least_squares.h"
+#include "workloads/glm/glm.h"
+
+/* A fit that is small enough to read, and to solve directly in every run. */
+enum { MOST_TERMS_SHOWN = 8, MOST_ROWS_SOLVED = 100000 };
+
+static dataset *load(const training_settings *settings, GError **error)
+{
+    dataset *data = glm_load(settings, GLM_SQUARES, error);
+    if (data) {
+        glm_data *own = (glm_data *)data;
+        examples_check_independent(own->rows, &own->dependence);
+    }
+    return data;
+}
+
+/* Descent would settle on one of many equally good answers without a word. */
+static bool check(const training_settings *settings, const dataset *data, GError **error)
+{
+    const GError *dependence = ((const glm_data *)data)->dependence;
+    return !dependence || settings->lambda > 0 ||
+           fail_input(error, "%s, or give a --lambda above 0", dependence->message);
+}
+
+static json_t *as_equation(const examples *rows, const double *coefficients)
+{
+    g_autoptr(GString) text = g_string_new("y =");
+    for (uint32_t term = 0; term < rows->features; term++) {
+        g_string_append_printf(text, " %s%.6g",
+                               coefficients[term] < 0 ? "- "
+                               : term                 ? "+ "
+                                                      : "",
+                               fabs(coefficients[term]));
+        if (term || !rows->intercept)
+            g_string_append_printf(text, " %s", rows->names[term]);
+    }
+    return json_string(text->str);
+}
+
+static void compare_with_least_squares(const training *run, const training_state *state, json_t *row)
+{
+    const examples *rows = glm_data_of(run)->plain_rows;
+    double least_error, distance = 0, length = 0;
+    g_autofree double *exact = least_squares(rows, &least_error), *found = glm_coefficients(run, state);
+    for (uint32_t term = 0; term < rows->features; term++) {
+        distance = hypot(distance, found[term] - exact[term]);
+        length = hypot(length, exact[term]);
+    }
+    json_object_set_new(row, "fit", as_equation(rows, found));
+    json_object_set_new(row, "least_squares_fit", as_equation(rows, exact));
+    json_object_set_new(row, "drift", json_real(distance / length));
+}
+
+static void describe(const training *run, const training_state *state, json_t *row)
+{
+    const examples *rows = glm_data_of(run)->plain_rows, *test = rows->test;
+    g_autofree double *weights = glm_plain_weights(run, state);
+    if (rows->from_table && rows->features <= MOST_TERMS_SHOWN && rows->rows <= MOST_ROWS_SOLVED &&
+        run->settings.lambda == 0)
+        compare_with_least_squares(run, state, row);
+    if (test)
+        json_object_set_new(row, "test_rmse", json_real(sqrt(glm_mean_loss(GLM_SQUARES, test, weights))));
+    glm_describe_coefficients(run, state, row);
+}
+
+const workload workload_linear = {
+    .about = {"linear", "least-squares regression on a table or a LIBSVM file", .reads = GLM_OPTIONS},
+    .method = "gd",
+    .prefers_full_batches = true,
+    .load = load,
+    .check = check,
+    .describe = describe,
+    GLM_WORKLOAD};

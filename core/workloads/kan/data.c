@@ -1,0 +1,71 @@
+#include "workloads/examples_dataset.h"
+#include "workloads/kan/kan.h"
+
+static void free_data(dataset *self)
+{
+    kan_data *data = (kan_data *)self;
+    examples_free(data->rows);
+    g_free(data->middles);
+    g_free(data->ranges);
+    g_free(data->training.values);
+    g_free(data->test.values);
+    g_free(self->design);
+    g_free(self);
+}
+
+static inline double value_at(const examples *rows, size_t row, uint32_t column)
+{
+    return column < rows->features ? rows->values[row * rows->features + column] : rows->targets[row];
+}
+
+static void measure_columns(kan_data *data)
+{
+    const examples *rows = data->rows;
+    uint32_t columns = rows->features + 1;
+    double *lows = data->middles = g_new0(double, columns), *highs = data->ranges = g_new0(double, columns);
+    for (size_t row = 0; row < rows->rows; row++)
+        for (uint32_t column = 0; column < columns; column++) {
+            double value = value_at(rows, row, column);
+            lows[column] = row ? MIN(lows[column], value) : value;
+            highs[column] = row ? MAX(highs[column], value) : value;
+        }
+    for (uint32_t column = 0; column < columns; column++) {
+        double range = highs[column] - lows[column];
+        data->middles[column] = lows[column] + range / 2;
+        data->ranges[column] = range > 0 ? range : 1;
+    }
+}
+
+static kan_records rescale(const kan_data *data, const examples *rows)
+{
+    kan_records records = {rows->rows, g_new(float, rows->rows *(rows->features + 1))};
+    float *next = records.values;
+    for (size_t row = 0; row < rows->rows; row++)
+        for (uint32_t column = 0; column <= rows->features; column++)
+            *next++ = (float)((value_at(rows, row, column) - data->middles[column]) / data->ranges[column]);
+    return records;
+}
+
+dataset *kan_load(const training_settings *settings, GError **error)
+{
+    const examples_request request = {settings->data, settings->test, settings->formula, EXAMPLES_FUNCTION,
+                                      settings->header};
+    g_autoptr(examples) rows = examples_read(&request, error);
+    if (!rows)
+        return NULL;
+    if (!rows->from_table) {
+        fail_input(error, "%s is LIBSVM text, and kan needs a table with a column a feature",
+                   *settings->data);
+        return NULL;
+    }
+    g_autofree char *names = g_strjoinv(" + ", rows->names);
+    kan_data *data = g_new(kan_data, 1);
+    *data = (kan_data){.base = examples_dataset(rows, NULL, free_data), .features = rows->features};
+    data->rows = g_steal_pointer(&rows);
+    measure_columns(data);
+    data->base.design = g_strdup_printf("%s, for a target around %.9g", names, data->middles[data->features]);
+    data->training = rescale(data, data->rows);
+    if (data->rows->test)
+        data->test = rescale(data, data->rows->test);
+    return &data->base;
+}

@@ -1,0 +1,198 @@
+/* The shape, the start and the results of a Kolmogorov-Arnold network. */
+#include "data/csv.h"
+#include "workloads/kan/kernel.h"
+
+#include <gsl/gsl_statistics_float.h>
+
+/* In ranges of the target. A unit is the mean of its edges, so their nodes spread further than it does. */
+#define KAN_NODE_DISTANCE 3
+
+enum { MOST_SIZE = 100000, MOST_CELLS = 1 << 30 };
+
+/* Reads sizes such as 70x1, and returns how many there are; 0 on error. */
+static int parse_sizes(const char *option, const char *text, guint64 least, uint32_t *sizes, GError **error)
+{
+    g_auto(GStrv) parts = g_strsplit_set(text, "xX", KAN_MOST_LAYERS);
+    int count = 0;
+    for (guint64 size;
+         parts[count] && g_ascii_string_to_unsigned(parts[count], 10, least, MOST_SIZE, &size, NULL);)
+        sizes[count++] = size;
+    if (!count || parts[count])
+        return fail_input(error, "--%s %s is not up to %d numbers from %d to %d joined by x, one a layer",
+                          option, text, KAN_MOST_LAYERS, (int)least, MOST_SIZE);
+    return count;
+}
+
+static void add_layer(kan_network *network, uint32_t inputs, uint32_t units, uint32_t nodes)
+{
+    enum { FLOPS_PER_INPUT = 8, FLOPS_TO_SUM = 4, FLOPS_TO_MOVE = 4, FLOPS_TO_PASS_BACK = 3 };
+    kan_layer layer = {.inputs = inputs,
+                       .units = units,
+                       .nodes = nodes,
+                       .width = units > 1 ? kan_padded(units) : 1,
+                       .lows = network->cells,
+                       .highs = network->cells + kan_padded(inputs),
+                       .first_node = network->cells + 2 * kan_padded(inputs)};
+    network->cells = layer.first_node + kan_padded((size_t)inputs * nodes * layer.width);
+    double edges = (double)inputs * units,
+           forward_flops = FLOPS_PER_INPUT * (double)inputs + FLOPS_TO_SUM * edges;
+    network->forward_flops += forward_flops;
+    network->learning_flops +=
+        forward_flops + edges * (FLOPS_TO_MOVE + (network->depth ? FLOPS_TO_PASS_BACK : 0));
+    network->layers[network->depth++] = layer;
+}
+
+static bool plan(const training_settings *settings, const dataset *data, kan_network *network, GError **error)
+{
+    *network = (kan_network){0};
+    uint32_t units[KAN_MOST_LAYERS], nodes[KAN_MOST_LAYERS];
+    int depth = parse_sizes("shape", settings->shape, 1, units, error);
+    int listed = depth ? parse_sizes("nodes", settings->nodes, 2, nodes, error) : 0;
+    if (!listed)
+        return false;
+    if (units[depth - 1] != 1)
+        return fail_input(error, "there is one target, so --shape must end in 1, as in %sx1",
+                          settings->shape);
+    if (listed != depth)
+        return fail_input(error, "--nodes %s must have one number for each of the %d layers of --shape %s",
+                          settings->nodes, depth, settings->shape);
+    for (int level = 0; level < depth; level++)
+        add_layer(network, level ? units[level - 1] : ((const kan_data *)data)->features, units[level],
+                  nodes[level]);
+    return network->cells <= MOST_CELLS ||
+           fail_input(error, "this network has %zu parameters, and the limit is %d", network->cells,
+                      MOST_CELLS);
+}
+
+static bool check(const training_settings *settings, const dataset *data, GError **error)
+{
+    return plan(settings, data, &(kan_network){0}, error);
+}
+
+/* The table is named for the network, since a checkpoint of another one could have as many cells. */
+static training_layout lay_out(const training_settings *settings, const dataset *data)
+{
+    kan_network network;
+    plan(settings, data, &network, NULL);
+    g_autofree char *name = g_strdup_printf("shape %s with nodes %s", settings->shape, settings->nodes);
+    uint32_t columns = (uint32_t)ceil(sqrt((double)network.cells));
+    return (training_layout){
+        .tables = {{g_intern_string(name), GRADLAB_FLOATS, (network.cells + columns - 1) / columns, columns}},
+        .table_count = 1,
+        .cells = network.cells,
+        .flops_per_sample = settings->candidates > 1
+                                ? network.forward_flops + network.learning_flops / settings->candidates
+                                : network.learning_flops};
+}
+
+static float *model_of(const training_state *state)
+{
+    return (float *)state->model->tables->storage;
+}
+
+static float *node_of(const training_state *state, const kan_layer *layer, size_t edge, size_t node,
+                      size_t unit)
+{
+    return model_of(state) + layer->first_node + (edge * layer->nodes + node) * layer->width + unit;
+}
+
+/* Nodes start uniform in the target's range, which is so the domain of every hidden value. */
+static void initialize(training *run)
+{
+    kan_network *network = run->constants = g_new(kan_network, 1);
+    plan(&run->settings, run->data, network, NULL);
+    run->cell_distance = KAN_NODE_DISTANCE;
+    random_stream stream = random_open(run->settings.seed, "first nodes", 0, 0);
+    for (const kan_layer *layer = network->layers; layer < network->layers + network->depth; layer++)
+        for (uint32_t edge = 0; edge < layer->inputs; edge++) {
+            model_of(run->start)[layer->lows + edge] = -KAN_INPUT_END;
+            model_of(run->start)[layer->highs + edge] = KAN_INPUT_END;
+            for (uint32_t node = 0; node < layer->nodes; node++)
+                for (uint32_t unit = 0; unit < layer->units; unit++)
+                    *node_of(run->start, layer, edge, node, unit) = (float)(random_uniform(&stream) - 0.5);
+        }
+}
+
+/* The RMSE in the target's units. `predictions` may be NULL. */
+static double score(const training *run, const training_state *state, const kan_records *records,
+                    float *predictions)
+{
+    const kan_data *data = kan_data_of(run);
+    g_autoptr(kan_scratch) scratch = kan_scratch_new(run->constants);
+    double squares = 0;
+    for (size_t i = 0; i < records->count; i++) {
+        const float *record = kan_record(data, records, i);
+        float prediction = kan_predict(scratch, model_of(state), false, record);
+        double residual = record[data->features] - prediction;
+        squares += residual * residual;
+        if (predictions)
+            predictions[i] = prediction;
+    }
+    return sqrt(squares / (double)records->count) * data->ranges[data->features];
+}
+
+static double objective(const training *run, const training_state *state)
+{
+    return score(run, state, &kan_data_of(run)->training, NULL);
+}
+
+static void describe(const training *run, const training_state *state, json_t *row)
+{
+    const kan_data *data = kan_data_of(run);
+    if (!data->test.count)
+        return;
+    g_autofree float *predictions = g_new(float, data->test.count);
+    json_object_set_new(row, "test_rmse", json_real(score(run, state, &data->test, predictions)));
+    double pearson = gsl_stats_float_correlation(predictions, 1, data->test.values + data->features,
+                                                 data->features + 1, data->test.count);
+    json_object_set_new(row, "test_pearson", isfinite(pearson) ? json_real(pearson) : json_null());
+}
+
+static void write_edge(const training *run, const training_state *state, int level, uint32_t unit,
+                       uint32_t edge, GString *csv)
+{
+    const kan_data *data = kan_data_of(run);
+    const kan_layer *layer = &((const kan_network *)run->constants)->layers[level];
+    uint32_t target = data->features, column = level ? target : edge;
+    double low = level ? model_of(state)[layer->lows + edge] : -KAN_INPUT_END;
+    double high = level ? model_of(state)[layer->highs + edge] : KAN_INPUT_END;
+    g_autofree char *name = level ? g_strdup_printf("%u", edge + 1) : examples_name(data->rows, edge);
+    for (uint32_t node = 0; node < layer->nodes; node++) {
+        g_string_append_printf(csv, "%d,%u,", level + 1, unit + 1);
+        csv_append_text(csv, name);
+        g_string_append_printf(
+            csv, ",%.17g,%.17g\n",
+            data->middles[column] + data->ranges[column] * (low + (high - low) * node / (layer->nodes - 1)),
+            data->middles[target] + data->ranges[target] * *node_of(state, layer, edge, node, unit));
+    }
+}
+
+static void write_edges(const training *run, const training_state *state, GString *csv)
+{
+    const kan_network *network = run->constants;
+    g_string_append(csv, "layer,unit,input,x,y\n");
+    for (int level = 0; level < network->depth; level++)
+        for (uint32_t unit = 0; unit < network->layers[level].units; unit++)
+            for (uint32_t edge = 0; edge < network->layers[level].inputs; edge++)
+                write_edge(run, state, level, unit, edge, csv);
+}
+
+const workload workload_kan = {
+    .about = {"kan", "a Kolmogorov-Arnold network, by the Newton-Kaczmarz method",
+              .reads = "data test header formula output shape nodes candidates atomics"},
+    .method = "local-sgd",
+    .passes = 15,
+    .local_steps = 100,
+    .has_atomic_kernel = true,
+    .load = kan_load,
+    .check = check,
+    .lay_out = lay_out,
+    .initialize = initialize,
+    .open = kan_open,
+    .close = kan_close,
+    .begin_pass = kan_begin_pass,
+    .fetch = kan_fetch,
+    .train = kan_train,
+    .objective = objective,
+    .describe = describe,
+    .write = write_edges};
