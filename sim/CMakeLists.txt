@@ -8,9 +8,9 @@ target_link_libraries(lab PUBLIC core ${CONTEXT_LIBRARY} ${CMAKE_DL_LIBS})
 
 file(RELATIVE_PATH share_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/gradlab)
 file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_source_files_properties(lab/shipped.c PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(lab/store/shipped.c PROPERTIES COMPILE_DEFINITIONS
     "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";SHARE_FROM_LIBRARY=\"${share_from_library}\"")
-set_source_files_properties(lab/restart.c cli/cli.c cli/help.c PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(lab/sweep/restart.c cli/cli.c cli/help.c PROPERTIES COMPILE_DEFINITIONS
     "GRADLAB_VERSION=\"${PROJECT_VERSION}\";SIMGRID_RELEASE=\"${SIMGRID_VERSION}\"")
 
 # The release that last broke programs linked against the libraries.

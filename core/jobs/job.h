@@ -4,7 +4,7 @@
 
 #include "collectives/collective.h"
 #include "data/header.h"
-#include "ps/config.h"
+#include "ps/protocol/config.h"
 
 #include <jansson.h>
 

@@ -1,5 +1,5 @@
 /* Workers read the model from the parameter server, train on it in place, and clock. */
-#include "ps/packing.h"
+#include "ps/tables/packing.h"
 #include "training/method.h"
 #include "training/momentum.h"
 #include "training/workload.h"

@@ -1,6 +1,6 @@
 /* The calls of gradlab.h. */
-#include "kv/protocol.h"
 #include "program/program.h"
+#include "ps/keys/requests.h"
 #include "training/monitor.h"
 
 static const program_value *value_of(const gradlab_run *run, const char *option, bool as_text)

@@ -1,6 +1,6 @@
 #include "ps/machine.h"
 
-#include "ps/packing.h"
+#include "ps/tables/packing.h"
 
 enum {
     FRAME_BYTES =

@@ -4,10 +4,10 @@
  * workers F(w+1) to F(w+2) - 1, merging its own updates with theirs. */
 #pragma once
 
-#include "kv/store.h"
 #include "net/net.h"
-#include "ps/downlink.h"
+#include "ps/keys/store.h"
 #include "ps/limiter.h"
+#include "ps/tables/downlink.h"
 
 typedef struct ps_machine ps_machine;
 

@@ -4,7 +4,7 @@
 #include "collectives/collective.h"
 #include "data/header.h"
 #include "data/partition.h"
-#include "ps/config.h"
+#include "ps/protocol/config.h"
 
 typedef struct workload workload;
 typedef struct method method;

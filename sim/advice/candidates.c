@@ -2,7 +2,7 @@
  * possible, and gives the scales of the other settings. */
 #include "advice/search.h"
 #include "lab/plan.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "studies/train.h"
 #include "training/method.h"
 

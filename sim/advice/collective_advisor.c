@@ -4,7 +4,7 @@
 #include "advice/plans.h"
 #include "choice/search.h"
 #include "collectives/nodes.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "options/units.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
 #include "advice/drawing.h"
 #include "advice/plans.h"
 #include "collectives/nodes.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "advice/plans.h"
 
 #include "collectives/algorithm.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 static double number_or_zero(const json_t *row, const char *field)
 {

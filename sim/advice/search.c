@@ -3,7 +3,7 @@
  * allows. One that levels off falls back in the order, and so makes room for one that was passed over. */
 #include "advice/search.h"
 
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "studies/train.h"
 
 #include <math.h>

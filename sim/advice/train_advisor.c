@@ -1,8 +1,8 @@
 /* Ranks the ways to train by their time to a target, and says why the winner wins. */
 #include "advice/advisor.h"
 #include "advice/search.h"
-#include "lab/row.h"
 #include "lab/shell.h"
+#include "lab/store/row.h"
 #include "studies/train.h"
 
 #include <math.h>

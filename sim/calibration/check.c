@@ -2,7 +2,7 @@
 
 #include "calibration/fit.h"
 #include "collectives/algorithm.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "options/units.h"
 
 #include <glib/gstdio.h>

@@ -1,7 +1,7 @@
 #include "calibration/drawing.h"
 
-#include "lab/files.h"
-#include "lab/row.h"
+#include "lab/store/files.h"
+#include "lab/store/row.h"
 #include "report/chart.h"
 
 #include <math.h>

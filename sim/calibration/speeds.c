@@ -1,6 +1,6 @@
 #include "calibration/speeds.h"
 
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "advice/advisor.h"
 #include "cli/command.h"
 #include "lab/idle.h"
-#include "lab/rows.h"
+#include "lab/store/row_formats.h"
 #include "studies/train.h"
 
 #include <stdio.h>

@@ -2,10 +2,10 @@
 #include "calibration/drawing.h"
 #include "calibration/speeds.h"
 #include "cli/benchmark_files.h"
-#include "lab/claims.h"
-#include "lab/files.h"
 #include "lab/idle.h"
-#include "lab/rows.h"
+#include "lab/store/claims.h"
+#include "lab/store/files.h"
+#include "lab/store/row_formats.h"
 
 #include <math.h>
 #include <string.h>

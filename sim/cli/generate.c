@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "data/generator.h"
-#include "lab/files.h"
+#include "lab/store/files.h"
 #include "support/whole_file.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "cli/command.h"
-#include "lab/rows.h"
-#include "lab/shipped.h"
+#include "lab/store/row_formats.h"
+#include "lab/store/shipped.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
 #include "cli/sweeping.h"
-#include "lab/files.h"
-#include "lab/shards.h"
+#include "lab/store/files.h"
+#include "lab/sweep/shards.h"
 
 typedef struct {
     const char *folder;

@@ -1,6 +1,6 @@
 #include "cli/flags.h"
 #include "cli/sweeping.h"
-#include "lab/experiment.h"
+#include "lab/sweep/experiment.h"
 
 #include <stdio.h>
 

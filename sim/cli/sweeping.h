@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "lab/sweep.h"
+#include "lab/sweep/sweep.h"
 
 /* The command for a study. */
 command sweeping_command(const study *of);

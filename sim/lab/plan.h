@@ -1,8 +1,8 @@
 /* A plan turns settings with lists into the numbered trials of a sweep, and prepares them. */
 #pragma once
 
-#include "lab/claims.h"
 #include "lab/lab.h"
+#include "lab/store/claims.h"
 
 typedef struct {
     lab *lab;

@@ -6,7 +6,7 @@
 
 #include "cluster/cluster.h"
 #include "lab/progress.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "options/option.h"
 
 typedef struct study study;

@@ -1,7 +1,7 @@
 #include "lab/trial.h"
 
-#include "lab/files.h"
-#include "lab/shipped.h"
+#include "lab/store/files.h"
+#include "lab/store/shipped.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "lab/values.h"
 
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "platform/file.h"
 
-#include "lab/files.h"
-#include "lab/shipped.h"
+#include "lab/store/files.h"
+#include "lab/store/shipped.h"
 #include "platform/profiles.h"
 
 #include <math.h>

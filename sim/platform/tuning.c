@@ -1,7 +1,7 @@
 #include "platform/tuning.h"
 
 #include "collectives/algorithm.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "report/page.h"
 
-#include "lab/files.h"
+#include "lab/store/files.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "report/plot.h"
 
-#include "lab/files.h"
-#include "lab/shipped.h"
+#include "lab/store/files.h"
+#include "lab/store/shipped.h"
 
 #include <errno.h>
 #include <math.h>

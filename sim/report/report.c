@@ -1,6 +1,6 @@
 #include "report/report.h"
 
-#include "lab/folder.h"
+#include "lab/store/folder.h"
 #include "report/defaults.h"
 #include "report/figure.h"
 #include "report/finding.h"

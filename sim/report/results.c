@@ -1,6 +1,6 @@
 #include "report/results.h"
 
-#include "lab/folder.h"
+#include "lab/store/folder.h"
 #include "support/family.h"
 
 #include <math.h>

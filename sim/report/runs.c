@@ -1,7 +1,7 @@
 /* Selecting, grouping, summarising and naming the runs of a results folder. */
 #include "report/results.h"
 
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 #include <gsl/gsl_sort_double.h>
 #include <math.h>

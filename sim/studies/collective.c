@@ -3,8 +3,8 @@
 
 #include "choice/formula.h"
 #include "collectives/algorithm.h"
-#include "platform/idle.h"
-#include "platform/options.h"
+#include "studies/platform_idle.h"
+#include "studies/platform_options.h"
 
 #include <math.h>
 

@@ -1,10 +1,10 @@
 #include "jobs/job.h"
 #include "choice/chooser.h"
 #include "choice/formula.h"
-#include "lab/files.h"
-#include "platform/idle.h"
-#include "platform/options.h"
+#include "lab/store/files.h"
 #include "studies/costs.h"
+#include "studies/platform_idle.h"
+#include "studies/platform_options.h"
 
 typedef struct {
     job_settings job;

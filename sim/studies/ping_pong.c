@@ -1,8 +1,8 @@
 /* One message's time between two machines, as half of a round trip. Real machines also time what that cannot
  * show, for calibration/sockets.h: an exchange both ways at once and, if there are three of them, a ring and
  * a fan-out, where one sends to the other two in turn. */
-#include "platform/idle.h"
-#include "platform/options.h"
+#include "studies/platform_idle.h"
+#include "studies/platform_options.h"
 #include "studies/repeats.h"
 
 /* A short message is timed over many trips, so that the clock and the barrier do not count. */

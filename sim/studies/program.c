@@ -1,8 +1,8 @@
 #include "studies/program.h"
 
 #include "data/input.h"
-#include "platform/idle.h"
 #include "program/program.h"
+#include "studies/platform_idle.h"
 #include "studies/train.h"
 #include "training/footprint.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lab/study.h"
-#include "ps/config.h"
+#include "ps/protocol/config.h"
 
 typedef struct {
     ps_config config;

@@ -1,7 +1,7 @@
 /* `gradlab train`: its settings, and the parts of it that users' own programs share. */
 #pragma once
 
-#include "platform/options.h"
+#include "studies/platform_options.h"
 #include "studies/server_options.h"
 #include "training/training.h"
 

@@ -2,7 +2,7 @@
  * what the options do. */
 #include "studies/train_idle.h"
 
-#include "platform/idle.h"
+#include "studies/platform_idle.h"
 #include "studies/train.h"
 #include "training/method.h"
 #include "training/workload.h"

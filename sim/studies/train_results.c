@@ -1,7 +1,7 @@
 /* Runs a training on a cluster, and turns what happened into a row and a curve. */
 #include "choice/chooser.h"
 #include "choice/formula.h"
-#include "lab/files.h"
+#include "lab/store/files.h"
 #include "studies/costs.h"
 #include "studies/train.h"
 #include "training/cost_model.h"

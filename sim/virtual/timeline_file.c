@@ -1,7 +1,7 @@
 /* Writes a timeline as a figure, or in the Trace Event format that Perfetto and Chrome read. */
 #include "virtual/timeline.h"
 
-#include "lab/files.h"
+#include "lab/store/files.h"
 #include "options/units.h"
 #include "report/plot.h"
 

@@ -1,6 +1,6 @@
 #include "support/program.h"
 
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 #include <math.h>
 

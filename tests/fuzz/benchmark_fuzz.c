@@ -1,5 +1,5 @@
 #include "calibration/network.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* Experiment files, as far as their trials' parsed settings. Nothing is loaded or run. */
-#include "lab/experiment.h"
+#include "lab/sweep/experiment.h"
 #include "lab/trial.h"
 #include "simgrid/simgrid.h"
 #include "support/fuzz.h"

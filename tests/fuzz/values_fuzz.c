@@ -1,5 +1,5 @@
 /* Lists, ranges and units of every numeric kind. Whatever is accepted must survive being written out. */
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "lab/values.h"
 #include "support/fuzz.h"
 

@@ -1,4 +1,4 @@
-#include "lab/row.h"
+#include "lab/store/row.h"
 #include "lab/values.h"
 #include "support/random.h"
 

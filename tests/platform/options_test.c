@@ -1,5 +1,5 @@
 /* Platforms through the command line. */
-#include "lab/shipped.h"
+#include "lab/store/shipped.h"
 #include "platform/file.h"
 #include "support/paths.h"
 #include "support/program.h"

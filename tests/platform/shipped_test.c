@@ -1,6 +1,6 @@
 /* The shipped platforms against the figures that they cite, and old files against the times that they gave.
  */
-#include "lab/shipped.h"
+#include "lab/store/shipped.h"
 #include "support/program.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Run with `-m thorough` for 10,000 schedules. */
-#include "ps/protocol.h"
+#include "ps/protocol/messages.h"
 #include "support/contract.h"
 #include "support/memory_cluster.h"
 

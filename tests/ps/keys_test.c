@@ -1,4 +1,4 @@
-#include "kv/protocol.h"
+#include "ps/keys/requests.h"
 #include "support/servers.h"
 
 #include <malloc.h>

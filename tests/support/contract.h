@@ -3,7 +3,7 @@
 #pragma once
 
 #include "net/net.h"
-#include "ps/config.h"
+#include "ps/protocol/config.h"
 
 typedef enum {
     BREACH_STALENESS = 1,

@@ -2,7 +2,7 @@
  * and $SCRATCH naming the test's scratch folder. */
 #pragma once
 
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 /* Starts any number of processes on this machine alone. Open MPI leaks. Its release 5 refuses the loopback as
  * a flag, and ignores it in the environment. */

@@ -2,7 +2,7 @@
  * document for a run, and flat records in JSON or CSV, which rccl-tests writes and people make from a log. */
 #include "calibration/benchmark/nccl.h"
 #include "data/csv.h"
-#include "lab/row.h"
+#include "lab/store/row.h"
 
 #include <math.h>
 #include <string.h>
