@@ -45,6 +45,8 @@ find_package(Threads REQUIRED)
 find_package(MPI COMPONENTS C)
 pkg_check_modules(CORE REQUIRED IMPORTED_TARGET glib-2.0>=2.74 gsl jansson libarchive libxxhash zlib)
 find_library(CSV_LIBRARY csv REQUIRED)
+# oneDNN's own CMake package would ask for OpenCL's headers.
+find_library(DNNL_LIBRARY dnnl REQUIRED)
 
 add_subdirectory(core)
 add_subdirectory(sim)

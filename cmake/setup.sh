@@ -5,8 +5,8 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 # shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(build-essential cmake pkg-config libsimgrid-dev libboost-dev libboost-context-dev libgsl-dev libglib2.0-dev
-    libjansson-dev zlib1g-dev libarchive-dev libxxhash-dev libcsv-dev libopenmpi-dev openmpi-bin gnuplot-nox
-    fonts-dejavu-core)
+    libjansson-dev zlib1g-dev libarchive-dev libxxhash-dev libcsv-dev libdnnl-dev libopenmpi-dev openmpi-bin
+    gnuplot-nox fonts-dejavu-core)
 
 install_missing() {
     if ! command -v dpkg-query >/dev/null; then

@@ -2,4 +2,4 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC . include)
-target_link_libraries(core PUBLIC PkgConfig::CORE ${CSV_LIBRARY} Threads::Threads m)
+target_link_libraries(core PUBLIC PkgConfig::CORE ${CSV_LIBRARY} ${DNNL_LIBRARY} gomp Threads::Threads m)

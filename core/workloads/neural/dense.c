@@ -1,0 +1,56 @@
+#include "workloads/neural/dense.h"
+
+#include "workloads/neural/matmul.h"
+
+#include <glib.h>
+#include <string.h>
+
+dense_layer dense_add(gradlab_model *model, const char *name, dense_shape shape)
+{
+    dense_layer self = {shape.inputs, shape.outputs, !shape.without_bias};
+    double cells_out = (double)MAX(shape.rows_per_sample, 1) * (double)shape.outputs;
+    double product_flops = 2 * cells_out * (double)shape.inputs;
+    g_autofree char *weight = g_strconcat(name, ".weight", NULL), *bias = g_strconcat(name, ".bias", NULL);
+    self.weight = gradlab_add_tensor(
+        model,
+        (gradlab_tensor){
+            .name = weight, .axes = 2, .shape = {self.outputs, self.inputs}, .hidden = shape.hidden},
+        (shape.first ? 1 : 2) * product_flops);
+    if (self.has_bias)
+        self.bias = gradlab_add_tensor(
+            model, (gradlab_tensor){.name = bias, .axes = 1, .shape = {self.outputs}}, cells_out);
+    model->forward_flops += product_flops + (self.has_bias ? cells_out : 0);
+    return self;
+}
+
+void dense_initialize(const dense_layer *self, float *parameters, gradlab_random *random)
+{
+    layer_draw_uniform(parameters + self->weight, self->outputs * self->inputs, self->inputs, random);
+    if (self->has_bias)
+        layer_draw_uniform(parameters + self->bias, self->outputs, self->inputs, random);
+}
+
+void dense_forward(const dense_layer *self, const float *parameters, size_t rows, const float *in, float *out)
+{
+    size_t inputs = self->inputs, outputs = self->outputs;
+    for (size_t row = 0; self->has_bias && row < rows; row++)
+        memcpy(out + row * outputs, parameters + self->bias, outputs * sizeof(float));
+    /* out [rows, outputs] += in [rows, inputs] weight^T [inputs, outputs] */
+    matmul(MATMUL_NT, rows, outputs, inputs, 1, in, inputs, parameters + self->weight, inputs, self->has_bias,
+           out, outputs);
+}
+
+void dense_backward(const dense_layer *self, const float *parameters, size_t rows, const float *in,
+                    const float *d_out, float *d_in, gradient_sink sink)
+{
+    size_t inputs = self->inputs, outputs = self->outputs;
+    /* d_in [rows, inputs] = d_out [rows, outputs] weight [outputs, inputs] */
+    if (d_in)
+        matmul(MATMUL_NN, rows, inputs, outputs, 1, d_out, outputs, parameters + self->weight, inputs, 0,
+               d_in, inputs);
+    /* d_weight [outputs, inputs] = d_out^T [outputs, rows] in [rows, inputs] */
+    matmul(MATMUL_TN, outputs, inputs, rows, sink.scale, d_out, outputs, in, inputs, sink.keep,
+           sink.cells + self->weight, inputs);
+    if (self->has_bias)
+        sink_column_sums(sink, self->bias, rows, outputs, d_out);
+}

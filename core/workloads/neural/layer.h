@@ -1,0 +1,35 @@
+/* What the layers of a neural network share. A layer is a description of where its tensors lie among the
+ * parameters; activations belong to the caller, with one row per sample. */
+#pragma once
+
+#include "gradlab/workload.h"
+
+/* Where a backward pass puts the gradient of its tensors: cells = keep * cells + scale * gradient.
+ *
+ *     the first chunk of a batch   {gradient, 1, 0}
+ *     each later chunk             {gradient, 1, 1}
+ *     a step of SGD                {parameters, -rate, 1}
+ *
+ * A layer has finished reading its parameters before it writes here. */
+typedef struct {
+    float *cells; /* laid out like the parameters */
+    float scale;
+    float keep; /* 0 or 1; with 0 the cells are not read */
+} gradient_sink;
+
+static inline void sink_put(gradient_sink sink, size_t cell, float gradient)
+{
+    sink.cells[cell] = (sink.keep != 0 ? sink.cells[cell] : 0) + sink.scale * gradient;
+}
+
+/* Gives the sink the sums of the columns of a matrix [rows, columns], from `first_cell` on. */
+void sink_column_sums(gradient_sink sink, size_t first_cell, size_t rows, size_t columns,
+                      const float *matrix);
+
+/* PyTorch's default for the weights and biases of dense and convolutional layers: uniform within
+ * 1 / sqrt(fan_in) of 0. */
+void layer_draw_uniform(float *cells, size_t count, size_t fan_in, gradlab_random *random);
+
+/* Both work in place. The backward pass is given the forward pass's result. */
+void relu_forward(size_t count, float *values);
+void relu_backward(size_t count, const float *out, float *d_values);

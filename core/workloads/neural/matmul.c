@@ -1,0 +1,24 @@
+#include "workloads/neural/matmul.h"
+
+#include <dnnl.h>
+#include <glib.h>
+
+/* Of the OpenMP runtime under oneDNN. Not every compiler has its header. */
+int omp_get_max_threads(void);
+void omp_set_num_threads(int count);
+
+void matmul(matmul_form form, size_t m, size_t n, size_t k, float alpha, const float *a, size_t a_stride,
+            const float *b, size_t b_stride, float beta, float *c, size_t c_stride)
+{
+    /* OpenMP's threads would not survive a fork, and their number would change the bits. The setting belongs
+     * to the calling thread, and a user's program gets its own back. */
+    int threads = omp_get_max_threads();
+    omp_set_num_threads(1);
+    dnnl_status_t status =
+        dnnl_sgemm(form == MATMUL_TN ? 'T' : 'N', form == MATMUL_NT ? 'T' : 'N', (dnnl_dim_t)m, (dnnl_dim_t)n,
+                   (dnnl_dim_t)k, alpha, a, (dnnl_dim_t)a_stride, b, (dnnl_dim_t)b_stride, beta, c,
+                   (dnnl_dim_t)c_stride);
+    omp_set_num_threads(threads);
+    if (status != dnnl_success)
+        g_error("oneDNN failed with status %d on a product of %zu x %zu x %zu", status, m, n, k);
+}

@@ -1,0 +1,20 @@
+/* Products of float matrices, which are stored row after row. They run on the calling thread alone, and the
+ * same arguments give the same bits on every thread. */
+#pragma once
+
+#include <stddef.h>
+
+/* Which factor is transposed (T) and which is not (N). C is always [m, n]. */
+typedef enum {
+    MATMUL_NN, /* A [m, k] times B [k, n] */
+    MATMUL_NT, /* A [m, k] times the transpose of B [n, k] */
+    MATMUL_TN, /* the transpose of A [k, m] times B [k, n] */
+} matmul_form;
+
+/* C = alpha op(A) op(B) + beta C. A stride, or leading dimension, is the number of cells from one stored row
+ * to the next. m, n and k are at least 1. C overlaps neither factor, and is not read if beta is 0. */
+typedef void matmul_function(matmul_form form, size_t m, size_t n, size_t k, float alpha, const float *a,
+                             size_t a_stride, const float *b, size_t b_stride, float beta, float *c,
+                             size_t c_stride);
+
+matmul_function matmul;
