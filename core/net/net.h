@@ -8,6 +8,8 @@
  * call returns at once, so that ranks unwind and free what they own. */
 #pragma once
 
+#include "support/pool.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -76,6 +78,8 @@ typedef struct {
      * second blocks until that piece is done. A later `compute`, even of nothing, waits for all of it. */
     net_ticket (*compute_behind)(net *self, double flops);
     void (*await)(net *self, net_ticket ticket);
+    /* Optional. See net_compute_with. */
+    void (*compute_with)(net *self, double flops, void (*work)(void *context), void *context);
     void (*run_rounds)(net *self, net_rounds *rounds);
     /* Takes over the reference to `message`. `size_bytes` is what the wire carries, at least the message's
      * size. */
@@ -107,6 +111,7 @@ typedef struct {
     /* Optional. Runs in the process of rank 0, one call at a time; `data` is aligned for any type. Returning
      * false halts the run. */
     bool (*observer)(void *context, int rank, const void *data, size_t size_bytes);
+    pool *threads; /* for net_compute_with; may be NULL */
 } net_task;
 
 static inline double net_now(net *self)
@@ -117,6 +122,19 @@ static inline double net_now(net *self)
 static inline void net_compute(net *self, double flops)
 {
     self->ops->compute(self, flops);
+}
+
+/* Like doing `work` and then declaring its flops, but it may run on another thread while other ranks go on.
+ * So it must not use the net, or write what another rank or the observer reads. It is done even after a halt.
+ */
+static inline void net_compute_with(net *self, double flops, void (*work)(void *context), void *context)
+{
+    if (self->ops->compute_with) {
+        self->ops->compute_with(self, flops, work, context);
+        return;
+    }
+    work(context);
+    net_compute(self, flops);
 }
 
 static inline net_ticket net_compute_behind(net *self, double flops)

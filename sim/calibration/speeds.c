@@ -69,7 +69,7 @@ static bool measure_all(const lab *in, json_t *speeds, GError **error)
     cluster timing = *in->cluster;
     timing.run = run_timed;
     g_autoptr(lab) own = lab_new(&timing);
-    own->jobs = 1;
+    own->jobs = own->threads = 1;
     own->quiet = true;
     for (size_t i = 0; i < G_N_ELEMENTS(trials); i++) {
         *watch = (struct stopwatch){.inner = in->cluster};

@@ -36,6 +36,8 @@ static bool run_command_line(invocation *call, char **words, GError **error)
         const output_settings *output = (const void *)((char *)settings + section->offset);
         if (section->group == &output_options && output->jobs > 0)
             call->lab->jobs = output->jobs;
+        if (section->group == &output_options)
+            call->lab->threads = output->threads;
     }
     /* A command may add settings of its own to those that it forwards. */
     g_autoptr(json_t) flags = json_copy(forwarded);

@@ -36,10 +36,11 @@ struct command {
 
 extern const family commands;
 
-/* --format and --jobs, for any command that prints rows. */
+/* --format, --jobs and --threads, for any command that prints rows. */
 typedef struct {
-    int format; /* a rows_format */
-    int jobs;   /* 0 for all cores */
+    int format;  /* a rows_format */
+    int jobs;    /* 0 for all cores */
+    int threads; /* 0 for those that other runs leave */
 } output_settings;
 extern const option_group output_options;
 

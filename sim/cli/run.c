@@ -11,6 +11,8 @@ static bool run_one(invocation *call, const experiment *chosen, const char *oper
     g_autoptr(json_t) description = runs ? experiment_describe(chosen, runs, error) : NULL;
     if (!description)
         return false;
+    int flag_threads = ((sweep_settings *)call->settings)->output.threads;
+    call->lab->threads = flag_threads ? flag_threads : chosen->threads;
     const char *title = row_text(description, "title");
     if (((sweep_settings *)call->settings)->output.format == ROWS_TABLE && !call->lab->quiet)
         printf("%s== %s ==\n", operand == call->operands[0] ? "" : "\n", title ? title : chosen->name);

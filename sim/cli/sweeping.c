@@ -23,6 +23,12 @@ const option_group output_options = {
          .least = 1,
          .most = MOST_JOBS,
          .help = "simulations at once; all cores by default"},
+        {.name = "threads",
+         .kind = OPTION_INT,
+         .offset = offsetof(output_settings, threads),
+         .least = 1,
+         .most = LAB_MOST_THREADS,
+         .help = "cores for one run; by default those that other runs leave free"},
         {0},
     },
 };

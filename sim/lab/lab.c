@@ -33,6 +33,7 @@ lab *lab_new(const cluster *on)
     *self = (lab){
         .cluster = on,
         .jobs = usable_cores(),
+        .cores = usable_cores(),
         .idle = json_object(),
         .memory = memory_limits_read(),
         .quiet = !on->is_leader(),

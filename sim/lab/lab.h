@@ -7,13 +7,17 @@
 
 typedef struct {
     const cluster *cluster;
-    int jobs;        /* simulations at once */
+    int jobs;    /* simulations at once */
+    int threads; /* for each run; 0 shares out the cores */
+    int cores;
     bool quiet;      /* no notes and no progress bar */
     int interrupted; /* the signal that stopped the runs, or 0 */
     memory_limits memory;
     GHashTable *loaded, *told;
     json_t *idle; /* by option: why no run of lab_rows has read it, or null */
 } lab;
+
+enum { LAB_MOST_THREADS = 1024 };
 
 lab *lab_new(const cluster *on);
 void lab_free(lab *self);

@@ -190,6 +190,18 @@ static bool may_start(const runner *self, const trial *next)
             g_array_index(self->children, child, 0).run->simulated && fits_beside_children(self, next));
 }
 
+/* The cores that no running trial has, shared among the trials that are about to start. */
+static int threads_for_next(const runner *self, size_t unstarted)
+{
+    if (self->lab->threads)
+        return self->lab->threads;
+    int free_cores = self->lab->cores, running = (int)self->children->len;
+    for (int i = 0; i < running; i++)
+        free_cores -= g_array_index(self->children, child, i).run->threads;
+    int starting = (int)MIN(unstarted, (size_t)(self->lab->jobs - running));
+    return MAX(1, (free_cores + starting - 1) / starting);
+}
+
 static void show_children(const runner *self, progress *shown, double elapsed_s)
 {
     g_autofree run_progress *running = g_new(run_progress, self->children->len);
@@ -203,9 +215,12 @@ static bool run_children(runner *self, const GPtrArray *trials, GError **error)
     g_autoptr(GTimer) timer = g_timer_new();
     progress shown = {trials->len};
     for (size_t started = 0; self->ended < trials->len;) {
-        while (started < trials->len && may_start(self, trials->pdata[started]))
-            if (!start_child(self, trials->pdata[started++], error))
+        while (started < trials->len && may_start(self, trials->pdata[started])) {
+            trial *next = trials->pdata[started];
+            next->threads = threads_for_next(self, trials->len - started++);
+            if (!start_child(self, next, error))
                 return false;
+        }
         if (!wait_for_children(self, error))
             return false;
         if (!self->lab->quiet)
@@ -264,6 +279,7 @@ static bool run_in_place(const lab *in, const GPtrArray *trials, runner_listener
     for (own_progress own = {{trials->len}, 0, g_get_monotonic_time()}; own.ended < trials->len;
          own.ended++) {
         trial *run = trials->pdata[own.ended];
+        run->threads = MAX(1, in->threads);
         if (!in->quiet) {
             show_own(&own, NULL);
             run->books->on_progress = on_own_progress;

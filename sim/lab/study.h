@@ -17,6 +17,7 @@ typedef struct {
     void *settings;      /* the study's own struct, zeroed and then filled from its options */
     uint64_t seed;       /* --seed, which every study has */
     bool simulated;
+    int threads;               /* cores for `execute`, which change no result; not yet known in `prepare` */
     bool keeps_curve;          /* whether anyone will read its points */
     struct trial_books *books; /* the laboratory's own */
 } trial;

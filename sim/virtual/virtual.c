@@ -25,6 +25,22 @@ static void op_compute(net *rank, double flops)
     op_await(rank, op_compute_behind(rank, flops));
 }
 
+/* The end of the work is booked from its flops alone, so nothing that the scheduler does depends on the pool.
+ */
+static void op_compute_with(net *rank, double flops, void (*work)(void *context), void *context)
+{
+    const world *in = ((machine *)rank)->world;
+    if (!in->task->threads || in->living == 1 || rank->halted) {
+        work(context);
+        op_compute(rank, flops);
+        return;
+    }
+    pool_job job = {work, context};
+    pool_start(in->task->threads, &job);
+    op_compute(rank, flops);
+    pool_join(in->task->threads, &job);
+}
+
 static void op_run_rounds(net *rank, net_rounds *rounds)
 {
     machine *self = (machine *)rank;
@@ -79,6 +95,7 @@ static const net_ops ops = {.now = op_now,
                             .compute = op_compute,
                             .compute_behind = op_compute_behind,
                             .await = op_await,
+                            .compute_with = op_compute_with,
                             .run_rounds = op_run_rounds,
                             .send = op_send,
                             .next = op_next,

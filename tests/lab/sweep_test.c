@@ -23,6 +23,18 @@ static void test_same_bytes_whatever_jobs(void)
                  "$SCRATCH jobs1");
 }
 
+static void test_threads_leave_no_trace(void)
+{
+    assert_exits(
+        0, "",
+        "cd $SCRATCH; for n in 1 3; do echo '{\"format\": 1, \"command\": \"collective reduce\", "
+        "\"settings\": {\"threads\": '$n'}}' >cores.json; gradlab run cores.json --out file$n >out && "
+        "gradlab collective reduce --threads $n --out flag$n >out || exit; done; "
+        "diff -r file1 file3 && diff -r flag1 flag3");
+    assert_exits(2, "'threads' must be one whole number",
+                 "cd $SCRATCH; sed -i 's/: 3/: [1, 2]/' cores.json; gradlab run cores.json");
+}
+
 static void test_numbers_and_text_survive(void)
 {
     g_autoptr(json_t) rows = program_rows("collective reduce --latency 0.00012345678901234567s");
@@ -230,6 +242,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/sweep/lists-multiply", test_lists_multiply);
     g_test_add_func("/sweep/same-bytes-whatever-jobs", test_same_bytes_whatever_jobs);
+    g_test_add_func("/sweep/threads-leave-no-trace", test_threads_leave_no_trace);
     g_test_add_func("/sweep/numbers-and-text-survive", test_numbers_and_text_survive);
     g_test_add_func("/sweep/usage-errors", test_usage_errors);
     g_test_add_func("/sweep/divergence-status", test_divergence_status);

@@ -87,7 +87,7 @@ static gboolean times_the_same(const void *first, const void *second)
            left->groups == right->groups;
 }
 
-static bool pool(benchmark_reader *self, const benchmark *table, GError **error)
+static bool pool_table(benchmark_reader *self, const benchmark *table, GError **error)
 {
     guint place = self->list->len;
     if (!g_ptr_array_find_with_equal_func(self->list, table, times_the_same, &place)) {
@@ -118,7 +118,7 @@ bool benchmark_add_table(benchmark_reader *self, benchmark *table, GError **erro
                           input_name(self->text), benchmark_name(table), COLLECTIVE_MOST_MACHINES);
     if (table->machines == 1)
         benchmark_leave_out(self, "the %s on one rank sends nothing, and is left out", benchmark_name(table));
-    else if (!pool(self, table, error))
+    else if (!pool_table(self, table, error))
         return false;
     g_array_set_size(table->timings, 0);
     return true;

@@ -57,6 +57,20 @@ static bool check_file(json_t *file, GError **error)
     return (!tune || check_tune(tune, error)) && report_check(file, error);
 }
 
+/* It changes no result, so the plan and the manifest never see it. */
+static bool take_threads(experiment *self, GError **error)
+{
+    json_t *settings = json_object_get(self->file, "settings"), *value = json_object_get(settings, "threads");
+    if (!value)
+        return true;
+    json_int_t threads = json_integer_value(value);
+    if (threads < 1 || threads > LAB_MOST_THREADS)
+        return fail_input(error, "'threads' must be one whole number from 1 to %d", LAB_MOST_THREADS);
+    self->threads = (int)threads;
+    json_object_del(settings, "threads");
+    return true;
+}
+
 static char *find_file(const char *file_or_name, GError **error)
 {
     if (g_file_test(file_or_name, G_FILE_TEST_IS_REGULAR) || strchr(file_or_name, '/') ||
@@ -78,7 +92,7 @@ experiment *experiment_read(const char *file_or_name, GError **error)
     self->file = self->path ? files_read_json(self->path, EXPERIMENT_FORMAT, error) : NULL;
     if (!self->file)
         return NULL;
-    if (!check_file(self->file, error)) {
+    if (!check_file(self->file, error) || !take_threads(self, error)) {
         g_prefix_error(error, "%s: ", self->path);
         return NULL;
     }

@@ -13,6 +13,7 @@ enum { EXPERIMENT_FORMAT = 1 };
 typedef struct {
     char *path, *folder, *name;
     json_t *file;
+    int threads; /* taken out of the file's settings; 0 if it has none */
 } experiment;
 
 /* Reads and checks a file, or else the shipped experiment of that name. */
