@@ -16,6 +16,9 @@ typedef struct {
     gradlab_tensor gradient; /* may be overwritten */
     double rate;             /* the step size, after the schedule */
     int64_t number;          /* of this step, from 1 */
+
+    /* Only for a rule that is `fused`: the factor by which clipping shortens the gradient, and the decay. */
+    double gradient_scale, weight_decay;
 } gradlab_update;
 
 typedef struct {
@@ -27,6 +30,7 @@ typedef struct {
      * workload's step for plain SGD. */
     double usual_step;
     bool decouples_decay; /* weight decay shrinks the parameters, instead of adding to the gradient */
+    bool fused;           /* it clips and decays in its own pass over the cells, to save time */
 
     /* Optional: how many times as far as plain SGD a constant gradient moves it. Automatic steps divide by
      * it. */

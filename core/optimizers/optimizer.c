@@ -1,0 +1,103 @@
+#include "optimizers/optimizer.h"
+
+#include "model/state.h"
+#include "optimizers/rule.h"
+#include "optimizers/subnormals.h"
+
+#include <math.h>
+
+/* clang-format off */
+#define OPTIMIZERS(X) \
+    X(optimizer_sgd) \
+    X(optimizer_momentum) \
+    X(optimizer_nesterov) \
+    X(optimizer_adagrad) \
+    X(optimizer_adam) \
+    X(optimizer_adamw) \
+    X(optimizer_muon) \
+    X(optimizer_accelerated) \
+    /* end */
+/* clang-format on */
+
+FAMILY(optimizers, "optimizer", gradlab_optimizer, OPTIMIZERS);
+
+bool optimizer_is_plain(const optimizer_settings *settings)
+{
+    const gradlab_optimizer *rule = settings->rule.member;
+    return rule->step == optimizer_sgd.step && !(settings->weight_decay > 0) && !(settings->clip > 0);
+}
+
+double optimizer_schedule(const optimizer_settings *settings, int64_t taken, int64_t steps)
+{
+    if (taken < settings->warmup)
+        return (double)(taken + 1) / settings->warmup;
+    if (settings->schedule == SCHEDULE_CONSTANT)
+        return 1;
+    double done = fmin(1, (double)(taken - settings->warmup) / (double)MAX(steps - settings->warmup, 1));
+    return settings->schedule == SCHEDULE_COSINE ? (1 + cos(G_PI * done)) / 2 : 1 - done;
+}
+
+static gradlab_state *state_of(gradlab_state *state, const gradlab_tensor *tensor)
+{
+    /* A plug-in's tensor may have the counter's name. */
+    return state_branch(state, strcmp(tensor->name, "steps") == 0 ? "tensor steps" : tensor->name);
+}
+
+void optimizer_look_ahead(const optimizer_settings *settings, const tensor_list *tensors,
+                          gradlab_state *state, void *parameters)
+{
+    const gradlab_optimizer *rule = settings->rule.member;
+    if (!rule->look_ahead)
+        return;
+    gradlab_update update = {&settings->rule.settings, .number = (int64_t)*state_number(state, "steps") + 1};
+    for (int i = 0; i < tensors->count; i++) {
+        update.parameters = tensor_list_view(tensors, i, parameters);
+        update.state = state_of(state, &update.parameters);
+        rule->look_ahead(&update);
+    }
+}
+
+static void clip_and_decay(const gradlab_optimizer *rule, const gradlab_update *update)
+{
+    if (update->gradient_scale != 1)
+        gradlab_assign(&update->gradient, update->gradient_scale, &update->gradient);
+    if (update->weight_decay > 0 && rule->decouples_decay)
+        gradlab_assign(&update->parameters, 1 - update->rate * update->weight_decay, &update->parameters);
+    else if (update->weight_decay > 0)
+        gradlab_add(&update->gradient, update->weight_decay, &update->parameters);
+}
+
+void optimizer_step(const optimizer_settings *settings, const tensor_list *tensors, gradlab_state *state,
+                    void *parameters, void *gradient, double rate)
+{
+    const gradlab_optimizer *rule = settings->rule.member;
+    gradlab_update update = {&settings->rule.settings, .rate = rate,
+                             .number = (int64_t)(*state_number(state, "steps") += 1), .gradient_scale = 1,
+                             .weight_decay = settings->weight_decay > 0 ? settings->weight_decay : 0};
+    float_mode usual = subnormals_flush();
+    if (settings->clip > 0) {
+        gradlab_tensor whole = tensor_list_whole(tensors, gradient);
+        update.gradient_scale = fmin(1, settings->clip / (euclidean_length(&whole) + 1e-6));
+    }
+    for (int i = 0; i < tensors->count; i++) {
+        update.parameters = tensor_list_view(tensors, i, parameters);
+        update.gradient = tensor_list_view(tensors, i, gradient);
+        update.state = state_of(state, &update.parameters);
+        if (!rule->fused)
+            clip_and_decay(rule, &update);
+        rule->step(&update);
+    }
+    subnormals_restore(usual);
+}
+
+double optimizer_flops(const optimizer_settings *settings, const tensor_list *tensors)
+{
+    const gradlab_optimizer *rule = settings->rule.member;
+    double flops = (double)tensors->cells * (3 * (settings->clip > 0) + 2 * (settings->weight_decay > 0));
+    for (int i = 0; i < tensors->count; i++) {
+        const gradlab_tensor *tensor = &tensors->places[i].tensor;
+        flops += rule->flops ? rule->flops(&settings->rule.settings, tensor)
+                             : rule->flops_per_cell * (double)tensor->count;
+    }
+    return flops;
+}

@@ -1,0 +1,32 @@
+/* Where a gradient stays 0, as a dead unit's does, a running mean decays into the subnormal numbers and stays
+ * there. Many x86 processors are dozens of times slower on those, so rules run with them taken as 0. */
+#pragma once
+
+typedef unsigned float_mode;
+
+#ifdef __x86_64__
+#include <pmmintrin.h>
+
+/* For this thread. Returns the mode to restore. */
+static inline float_mode subnormals_flush(void)
+{
+    float_mode usual = _mm_getcsr();
+    _mm_setcsr(usual | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+    return usual;
+}
+
+static inline void subnormals_restore(float_mode usual)
+{
+    _mm_setcsr(usual);
+}
+#else
+static inline float_mode subnormals_flush(void)
+{
+    return 0;
+}
+
+static inline void subnormals_restore(float_mode usual)
+{
+    (void)usual;
+}
+#endif
