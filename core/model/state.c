@@ -18,6 +18,7 @@ typedef struct {
 struct gradlab_state {
     GPtrArray *entries;  /* in the order of their making, which decides the bytes written */
     GHashTable *by_name; /* NULL while there are few */
+    size_t row, rows;    /* see state_select_row; `rows` is 0 without it */
 };
 
 static void entry_empty(entry *self)
@@ -107,12 +108,32 @@ gradlab_tensor gradlab_remember(gradlab_state *state, const char *name, gradlab_
     if (kind != GRADLAB_DOUBLES && kind != GRADLAB_FLOATS)
         misuse("keeps only GRADLAB_DOUBLES and GRADLAB_FLOATS, and '%s' is neither", name);
     entry *found = find(state, name);
-    if (found && found->claimed && (found->kind != kind || found->count != count))
+    size_t rows = MAX(state->rows, 1);
+    if (found && found->claimed && (found->kind != kind || found->count != rows * count))
         misuse("was asked for '%s' as %zu cells of %zu bytes, and before as %zu of %zu", name, count,
-               gradlab_cell_bytes(kind), found->count, gradlab_cell_bytes(found->kind));
-    found = entry_as(state, found, name, kind, count);
+               gradlab_cell_bytes(kind), found->count / rows, gradlab_cell_bytes(found->kind));
+    found = entry_as(state, found, name, kind, rows * count);
     found->claimed = true;
-    return (gradlab_tensor){found->contents, kind, count, found->name, 1, {count}};
+    char *cells = count ? (char *)found->contents + state->row * count * gradlab_cell_bytes(kind) : NULL;
+    return (gradlab_tensor){cells, kind, count, found->name, 1, {count}};
+}
+
+void state_select_row(gradlab_state *self, size_t row, size_t rows)
+{
+    self->row = row;
+    self->rows = rows;
+}
+
+bool state_vector_at(const gradlab_state *self, size_t index, gradlab_tensor *vector)
+{
+    for (guint i = 0; i < self->entries->len; i++) {
+        const entry *each = self->entries->pdata[i];
+        if (each->kind == BRANCH || index-- > 0)
+            continue;
+        *vector = (gradlab_tensor){each->contents, each->kind, each->count, each->name, 1, {each->count}};
+        return true;
+    }
+    return false;
 }
 
 gradlab_tensor gradlab_remember_like(gradlab_state *state, const char *name, const gradlab_tensor *like)

@@ -15,6 +15,12 @@ gradlab_state *state_branch(gradlab_state *self, const char *name);
 bool state_has(const gradlab_state *self, const char *name);
 void state_forget(gradlab_state *self, const char *name);
 
+/* Lets one branch serve many tensors of one size, such as the rows of a table, at no cost per tensor. Each
+ * vector is kept `rows` times as long as is asked, and gradlab_remember gives this row's part of it. */
+void state_select_row(gradlab_state *self, size_t row, size_t rows);
+/* The branch's vectors in turn, each whole. False past the last. */
+bool state_vector_at(const gradlab_state *self, size_t index, gradlab_tensor *vector);
+
 /* One number, 0 at first. */
 static inline double *state_number(gradlab_state *self, const char *name)
 {
