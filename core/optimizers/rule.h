@@ -9,18 +9,18 @@
 #define MOMENTUM_FLAG(settings_type, value)                                                                  \
     {                                                                                                        \
         "momentum", GRADLAB_NUMBER, offsetof(settings_type, momentum),                                       \
-            "the share of past gradients that each step keeps (Adam's beta1)", .preset = value,              \
+            "the share of past gradients that each step keeps (Adam's beta1)", .preset = (value),            \
                                                                                .most = 0.999                 \
     }
 #define BETA2_FLAG(settings_type, value)                                                                     \
     {                                                                                                        \
         "beta2", GRADLAB_NUMBER, offsetof(settings_type, beta2),                                             \
-            "the share of past squared gradients that each step keeps", .preset = value, .most = 0.999999    \
+            "the share of past squared gradients that each step keeps", .preset = (value), .most = 0.999999  \
     }
 #define EPSILON_FLAG(settings_type, value)                                                                   \
     {                                                                                                        \
         "epsilon", GRADLAB_NUMBER, offsetof(settings_type, epsilon),                                         \
-            "keeps an adaptive step from dividing by zero", .preset = value, .least = 1e-30                  \
+            "keeps an adaptive step from dividing by zero", .preset = (value), .least = 1e-30                \
     }
 
 /* Within GRADLAB_WITH_REAL: runs the statements for each cell `i` of the parameters `x`, with `g` as its
@@ -45,13 +45,21 @@ static inline void *rule_vector(const gradlab_update *update, const char *name)
 
 double euclidean_length(const gradlab_tensor *tensor);
 
+/* What other rules build on. */
+
+enum { SGD_FLOPS = 2, ADAM_FLOPS = 13 };
+void sgd_step(const gradlab_update *update);
+
+typedef struct {
+    double momentum;
+} momentum_settings;
+extern const gradlab_flag momentum_flags[];
+double momentum_gain(const void *settings);
+
 typedef struct {
     double momentum, beta2, epsilon;
     bool bias_correction;
 } adam_settings;
-
-enum { SGD_FLOPS = 2, ADAM_FLOPS = 13 };
-
-/* Steps that other rules build on. */
-void sgd_step(const gradlab_update *update);
-void adamw_step(const gradlab_update *update);
+extern const gradlab_flag adam_flags[];
+/* The weight decay is added to the gradient, unless it is `decoupled`. */
+void adam_step(const gradlab_update *update, bool decoupled);

@@ -1,17 +1,17 @@
 /* Adam (Kingma and Ba 2015) keeps running means m of the gradient and v of its square, and takes
  * x -= rate m / (sqrt(v) + epsilon). Both means start at 0, and bias correction divides step t's by
- * 1 - beta^t to make up for that. AdamW (Loshchilov and Hutter 2019) differs only in its weight decay. */
+ * 1 - beta^t to make up for that. */
 #include "optimizers/rule.h"
 
-static const gradlab_flag flags[] = {MOMENTUM_FLAG(adam_settings, "0.9"),
-                                     BETA2_FLAG(adam_settings, "0.999"),
-                                     EPSILON_FLAG(adam_settings, "1e-8"),
-                                     {"bias-correction", GRADLAB_SWITCH,
-                                      offsetof(adam_settings, bias_correction),
-                                      "make up for Adam's running means starting at zero", .preset = "yes"},
-                                     {0}};
+const gradlab_flag adam_flags[] = {MOMENTUM_FLAG(adam_settings, "0.9"),
+                                   BETA2_FLAG(adam_settings, "0.999"),
+                                   EPSILON_FLAG(adam_settings, "1e-8"),
+                                   {"bias-correction", GRADLAB_SWITCH,
+                                    offsetof(adam_settings, bias_correction),
+                                    "make up for Adam's running means starting at zero", .preset = "yes"},
+                                   {0}};
 
-KERNEL static void step(const gradlab_update *update, double added_decay, double shrinkage)
+KERNEL static void move(const gradlab_update *update, double added_decay, double shrinkage)
 {
     const adam_settings *own = update->settings;
     /* The corrections are folded into the rate and epsilon, which leaves one division per cell. */
@@ -30,29 +30,20 @@ KERNEL static void step(const gradlab_update *update, double added_decay, double
     });
 }
 
-static void adam_step(const gradlab_update *update)
+void adam_step(const gradlab_update *update, bool decoupled)
 {
-    step(update, update->weight_decay, 0);
+    move(update, decoupled ? 0 : update->weight_decay, decoupled ? update->rate * update->weight_decay : 0);
 }
 
-void adamw_step(const gradlab_update *update)
+static void step(const gradlab_update *update)
 {
-    step(update, 0, update->rate * update->weight_decay);
+    adam_step(update, false);
 }
 
 const gradlab_optimizer optimizer_adam = {
-    .about = {"adam", "momentum, over the recent size of each parameter's gradient",
-              GRADLAB_FLAGS(flags, adam_settings)},
-    .step = adam_step,
+    .about = {"adam", "momentum, divided by the recent size of each parameter's gradient",
+              GRADLAB_FLAGS(adam_flags, adam_settings)},
+    .step = step,
     .flops_per_cell = ADAM_FLOPS,
     .usual_step = 0.001,
-    .fused = true};
-
-const gradlab_optimizer optimizer_adamw = {
-    .about = {"adamw", "Adam whose weight decay shrinks the parameters directly",
-              GRADLAB_FLAGS(flags, adam_settings)},
-    .step = adamw_step,
-    .flops_per_cell = ADAM_FLOPS,
-    .usual_step = 0.001,
-    .decouples_decay = true,
     .fused = true};

@@ -92,7 +92,7 @@ static void step(const gradlab_update *update)
         gradlab_update other = *update;
         other.settings = &(adam_settings){0.9, own->beta2, own->epsilon, true};
         other.rate *= own->adam_ratio;
-        adamw_step(&other);
+        adam_step(&other, true);
         return;
     }
     add_momentum(update);
