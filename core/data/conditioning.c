@@ -13,10 +13,10 @@ static const double UNEXPLAINED = 1e-11;
 
 /* The means of the columns that every row has, where an intercept can take them up, and otherwise zeros.
  * Summing differences from the first row makes the mean of a constant column exact. The caller frees them. */
-static double *centres_of(const examples *self)
+static double *centres_of(const examples *self, bool centred)
 {
     double *means = g_new0(double, self->features);
-    if (!self->intercept)
+    if (!centred)
         return means;
     g_autofree double *sums = g_new0(double, self->features);
     g_autofree size_t *counts = g_new0(size_t, self->features);
@@ -27,7 +27,7 @@ static double *centres_of(const examples *self)
         sums[feature] += self->values[entry] - means[feature];
     }
     for (uint32_t feature = 0; feature < self->features; feature++)
-        means[feature] = feature > 0 && counts[feature] == self->rows
+        means[feature] = feature >= self->intercept && counts[feature] == self->rows
                              ? means[feature] + sums[feature] / (double)self->rows
                              : 0;
     return means;
@@ -61,14 +61,24 @@ static void rescale(examples *rows, const double *means, const double *scales)
             (rows->values[entry] - means[rows->columns[entry]]) / scales[rows->columns[entry]];
 }
 
-void examples_standardize(examples *self)
+static void standardize(examples *self, bool centred)
 {
     g_assert(!self->scales);
-    self->means = self->from_table ? centres_of(self) : g_new0(double, self->features);
+    self->means = centres_of(self, centred && self->from_table);
     self->scales = scales_of(self, self->means);
     rescale(self, self->means, self->scales);
     if (self->test)
         rescale(self->test, self->means, self->scales);
+}
+
+void examples_standardize(examples *self)
+{
+    standardize(self, self->intercept);
+}
+
+void examples_standardize_for_bias(examples *self)
+{
+    standardize(self, true);
 }
 
 void examples_coefficients(const examples *self, const double *weights, double *coefficients)
@@ -83,7 +93,7 @@ void examples_coefficients(const examples *self, const double *weights, double *
 /* The lower triangle of Z'Z/n for the standardized columns Z, so that its diagonal holds ones and zeros. */
 static void fill_correlations(const examples *self, gsl_matrix *products)
 {
-    g_autofree double *centres = centres_of(self), *scales = scales_of(self, centres);
+    g_autofree double *centres = centres_of(self, self->intercept), *scales = scales_of(self, centres);
     g_autofree double *z = g_new(double, self->features);
     for (size_t row = 0; row < self->rows; row++) {
         const uint32_t *columns = self->columns + self->offsets[row];

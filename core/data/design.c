@@ -1,5 +1,6 @@
 #include "data/design.h"
 
+#include "data/classes.h"
 #include "data/reading.h"
 #include "data/variable.h"
 
@@ -110,13 +111,19 @@ static bool check_response(const design *self, examples_purpose purpose, GError 
         return true;
     const char *source = self->sheets[0].table->layout.source;
     uint32_t levels = dictionary_size(response->levels);
+    if (purpose == EXAMPLES_CLASSES) {
+        self->training->classes = g_new0(char *, levels + 1);
+        for (uint32_t level = 0; level < levels; level++)
+            self->training->classes[level] = g_strdup(dictionary_text(response->levels, level));
+        return classes_check(self->training->classes, self->training->rows, source, error);
+    }
     if (purpose != EXAMPLES_TWO_CLASSES)
         return fail_input(
             error, "%s: the target '%s' holds text; name a column of numbers with --formula 'TARGET ~ .'",
             source, response->name);
     if (levels != 2)
-        return fail_input(error, "%s: the target '%s' has %u class%s, and two are needed", source,
-                          response->name, levels, levels == 1 ? "" : "es");
+        return fail_input(error, "%s: the target '%s' has %u class%s, and two are needed%s", source,
+                          response->name, levels, levels == 1 ? "" : "es", levels == 1 ? "" : CLASSES_ADVICE);
     add_note(self->training->notes, "class '%s' is +1 and '%s' is -1", dictionary_text(response->levels, 1),
              dictionary_text(response->levels, 0));
     return true;
@@ -240,7 +247,8 @@ static bool choose_variables(design *self, const examples_request *request, GErr
                                                 : default_formula(layout, self->training->notes, error);
     if (!model || !add_variable(self, (formula_term){model->response}, error))
         return false;
-    self->training->intercept = model->intercept && request->purpose != EXAMPLES_FUNCTION;
+    self->training->intercept =
+        model->intercept && request->purpose != EXAMPLES_FUNCTION && request->purpose != EXAMPLES_CLASSES;
     bool dotted = false;
     for (guint i = 0; i < model->terms->len; i++) {
         formula_term term = g_array_index(model->terms, formula_term, i);

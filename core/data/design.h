@@ -5,6 +5,6 @@
 #include "data/examples.h"
 
 /* `tables` holds the `training->files` training tables, and then the test table if `training->test` is set.
- * A response of two classes in text becomes 0 and 1. */
+ * A response in text becomes the numbers of its classes, from 0. */
 bool design_fill(examples *training, csv_table *const *tables, const examples_request *request,
                  GError **error);

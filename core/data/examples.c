@@ -1,10 +1,14 @@
 #include "data/examples.h"
 
+#include "data/classes.h"
 #include "data/design.h"
 #include "data/format.h"
 #include "data/formula.h"
+#include "data/holdout.h"
 #include "data/libsvm.h"
 #include "data/reading.h"
+
+#include <string.h>
 
 static bool check_rows(const csv_table *table, GError **error)
 {
@@ -12,10 +16,11 @@ static bool check_rows(const csv_table *table, GError **error)
                        : fail_input(error, "%s has no rows of data", table->layout.source);
 }
 
-static bool read_file(examples *training, examples *rows, const char *source, csv_hints hints,
+static bool read_file(examples *training, examples *rows, const char *source, input *text, csv_hints hints,
                       GPtrArray *tables, GError **error)
 {
-    g_autoptr(input) text = input_open(source, error);
+    g_autoptr(input) opened = text ? NULL : input_open(source, error);
+    text = text ? text : opened;
     if (!text)
         return false;
     data_format format = format_of(text);
@@ -55,7 +60,7 @@ static bool relabel(examples *rows, double lower, double upper, const char *sour
 /* The greater of the two labels becomes +1. */
 static bool make_two_classes(examples *self, const examples_request *request, GError **error)
 {
-    const char *source = self->files == 1 ? request->sources[0] : "the training files";
+    const char *source = name_of_all(request->sources);
     size_t other = 0;
     while (other < self->rows && self->targets[other] == self->targets[0])
         other++;
@@ -68,17 +73,65 @@ static bool make_two_classes(examples *self, const examples_request *request, GE
            (!self->test || relabel(self->test, lower, upper, request->test_source, error));
 }
 
+static bool make_classes(examples *self, const examples_request *request, GError **error)
+{
+    if (self->classes)
+        return true;
+    labels training = {self->targets, self->rows, name_of_all(request->sources)};
+    labels test =
+        self->test ? (labels){self->test->targets, self->test->rows, request->test_source} : (labels){0};
+    self->classes = classes_number(training, test, error);
+    return self->classes;
+}
+
+/* `to` may be `from`, if it has no more rows than come before this one. */
+static void append_row(examples *to, const examples *from, size_t row, size_t start, size_t end)
+{
+    size_t place = to->offsets[to->rows];
+    memmove(to->columns + place, from->columns + start, (end - start) * sizeof *to->columns);
+    memmove(to->values + place, from->values + start, (end - start) * sizeof *to->values);
+    to->targets[to->rows] = from->targets[row];
+    to->offsets[++to->rows] = place + end - start;
+}
+
+static bool hold_out(examples *self, const examples_request *request, GError **error)
+{
+    holdout split = {request->holdout, "row", request->sources, self->file_starts, &self->hash};
+    g_autofree bool *held = holdout_choose(&split, error);
+    if (!held)
+        return false;
+    size_t rows = self->rows, held_rows = rows - self->file_starts[self->files], held_entries = 0;
+    for (size_t row = 0; row < rows; row++)
+        held_entries += held[row] ? self->offsets[row + 1] - self->offsets[row] : 0;
+    self->test = g_new(examples, 1);
+    *self->test = (examples){.features = self->features,
+                             .offsets = g_new0(size_t, held_rows + 1),
+                             .columns = g_new(uint32_t, held_entries + 1),
+                             .values = g_new(double, held_entries + 1),
+                             .targets = g_new(double, held_rows),
+                             .from_table = self->from_table,
+                             .intercept = self->intercept};
+    self->rows = 0;
+    for (size_t row = 0, start = 0, end; row < rows; row++, start = end) {
+        end = self->offsets[row + 1];
+        append_row(held[row] ? self->test : self, self, row, start, end);
+    }
+    bool classified = request->purpose == EXAMPLES_TWO_CLASSES || request->purpose == EXAMPLES_CLASSES;
+    return !classified || holdout_check_classes(&split, self->targets, self->rows, error);
+}
+
 static bool read_rows(examples *self, const examples_request *request, GError **error)
 {
     g_autoptr(GPtrArray) tables = g_ptr_array_new_with_free_func((GDestroyNotify)csv_table_free);
     g_autofree char *target = request->formula ? formula_target(request->formula) : NULL;
     csv_hints hints = {request->header, target, .needs_columns = true};
     for (int file = 0; file < self->files; file++) {
-        if (!read_file(self, self, request->sources[file], hints, tables, error))
+        if (!read_file(self, self, request->sources[file], file ? NULL : request->first, hints, tables,
+                       error))
             return false;
         self->file_starts[file + 1] = self->rows;
     }
-    if (self->test && !read_file(self, self->test, request->test_source, hints, tables, error))
+    if (self->test && !read_file(self, self->test, request->test_source, NULL, hints, tables, error))
         return false;
     if (self->from_table)
         return design_fill(self, (csv_table **)tables->pdata, request, error);
@@ -98,10 +151,13 @@ examples *examples_read(const examples_request *request, GError **error)
     g_assert(self->files > 0);
     self->file_starts = g_new0(size_t, self->files + 1);
     self->notes = g_ptr_array_new_with_free_func(g_free);
-    bool read = read_rows(self, request, error) &&
+    bool read = holdout_check(request->holdout, request->test_source, error) &&
+                read_rows(self, request, error) &&
                 (self->features > 0 ||
                  fail_input(error, "%s: no feature is left to learn from", request->sources[0])) &&
-                (request->purpose != EXAMPLES_TWO_CLASSES || make_two_classes(self, request, error));
+                (request->purpose != EXAMPLES_TWO_CLASSES || make_two_classes(self, request, error)) &&
+                (request->purpose != EXAMPLES_CLASSES || make_classes(self, request, error)) &&
+                (!request->holdout || hold_out(self, request, error));
     return read ? g_steal_pointer(&self) : NULL;
 }
 
@@ -119,6 +175,7 @@ void examples_free(examples *self)
     g_clear_pointer(&self->test, free_rows);
     g_ptr_array_unref(self->notes);
     g_strfreev(self->names);
+    g_strfreev(self->classes);
     g_free(self->file_starts);
     g_free(self->means);
     g_free(self->scales);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/header.h"
-#include "support/fail.h"
+#include "data/input.h"
 
 #include <stdint.h>
 
@@ -15,6 +15,7 @@ typedef enum {
     EXAMPLES_REGRESSION,  /* numeric targets; an intercept unless the formula removes it */
     EXAMPLES_TWO_CLASSES, /* targets of -1 and +1; an intercept as above for tables, and none for LIBSVM */
     EXAMPLES_FUNCTION,    /* numeric targets; never an intercept */
+    EXAMPLES_CLASSES,     /* targets that number the classes from 0; never an intercept */
 } examples_purpose;
 
 typedef struct {
@@ -23,6 +24,8 @@ typedef struct {
     const char *formula;        /* or NULL */
     examples_purpose purpose;
     header_choice header;
+    double holdout; /* the share of the rows that becomes the test rows, or 0; see data/holdout.h */
+    input *first;   /* the first source if the caller has opened it as text, which it still owns; or NULL */
 } examples_request;
 
 typedef struct examples {
@@ -43,6 +46,7 @@ typedef struct examples {
     GPtrArray *notes;       /* sentences for the user about what was chosen or left out */
     uint64_t hash;          /* of the training files' contents */
     char **names;           /* of a table's features; see examples_name */
+    char **classes;         /* for EXAMPLES_CLASSES, their names in order */
     uint32_t first_index;   /* what a LIBSVM file calls its first feature: 0 or 1 */
     double *means, *scales; /* by feature, once standardized; otherwise NULL */
 } examples;
@@ -58,6 +62,8 @@ char *examples_name(const examples *self, uint32_t feature);
  * first in a table with an intercept; elsewhere that would change the model or fill sparse rows. A constant
  * column is not scaled. Targets are left alone. */
 void examples_standardize(examples *self);
+/* The same for a model with a bias of its own, so a table is centred although it has no intercept. */
+void examples_standardize_for_bias(examples *self);
 
 /* Turns weights learnt on these rows into coefficients in the file's units, standardized or not. */
 void examples_coefficients(const examples *self, const double *weights, double *coefficients);

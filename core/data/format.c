@@ -1,5 +1,6 @@
 #include "data/format.h"
 
+#include "data/idx.h"
 #include "data/number.h"
 
 #include <string.h>
@@ -143,7 +144,7 @@ bool format_refuse(const input *text, data_format found, const char *needed, GEr
     static const char *const described[] = {
         [FORMAT_OTHER] = "a table of numbers, which linear, logistic, kan, mf and the jobs read",
         [FORMAT_ARFF] = "an ARFF table, which linear, logistic, kan, mf and the jobs read",
-        [FORMAT_LIBSVM] = "LIBSVM text, which linear and logistic read",
+        [FORMAT_LIBSVM] = "LIBSVM text, which linear, logistic, softmax and mlp read",
         [FORMAT_LDA_C] = "an LDA-C corpus, which lda reads",
         [FORMAT_DOCWORD] = "a UCI docword corpus, which lda reads",
         [FORMAT_MATRIX_MARKET] = "a MatrixMarket matrix, which mf and lda read",
@@ -181,5 +182,6 @@ const char *format_of_binary(const char *bytes, size_t size_bytes)
             memcmp(bytes + known[i].offset, known[i].signature, length) == 0)
             return known[i].name;
     }
-    return NULL;
+    return idx_begins(bytes, size_bytes) ? "an IDX file of images or labels, which softmax, mlp and cnn read"
+                                         : NULL;
 }

@@ -8,6 +8,7 @@
 #define GENERATORS(X) \
     X(generator_regression) \
     X(generator_classification) \
+    X(generator_images) \
     X(generator_text) \
     X(generator_ratings) \
     X(generator_corpus) \
@@ -24,7 +25,6 @@ enum { ROWS, SEED, SAMPLE, COMMON_SETTINGS, ALL_SETTINGS = COMMON_SETTINGS + GEN
 struct generator_stream {
     const generator *kind;
     generation state;
-    uint64_t rows;
     GString *pending;
 };
 
@@ -63,7 +63,7 @@ static bool start(generator_stream *self, char **assignments, GError **error)
         if (!apply_setting(*assignment, settings, values, error))
             return false;
     memcpy(self->state.settings, values + COMMON_SETTINGS, sizeof self->state.settings);
-    self->rows = (uint64_t)values[ROWS];
+    self->state.rows = (uint64_t)values[ROWS];
     self->state.seed = (uint64_t)values[SEED];
     self->state.draws = random_open(self->state.seed, "generated rows", 0, (uint64_t)values[SAMPLE]);
     return !self->kind->begin || self->kind->begin(&self->state, self->pending, error);
@@ -85,9 +85,10 @@ generator_stream *generator_open(const char *recipe, GError **error)
 
 size_t generator_read(generator_stream *self, char *buffer, size_t size_bytes)
 {
-    for (; self->pending->len < size_bytes && self->state.row < self->rows; self->state.row++) {
+    for (; self->pending->len < size_bytes && self->state.row < self->state.rows; self->state.row++) {
         self->kind->write_row(&self->state, self->pending);
-        g_string_append_c(self->pending, '\n');
+        if (!self->kind->binary)
+            g_string_append_c(self->pending, '\n');
     }
     size_t given = MIN(size_bytes, self->pending->len);
     memcpy(buffer, self->pending->str, given);

@@ -20,7 +20,7 @@ typedef struct {
 /* What a generator sees while it writes. */
 typedef struct {
     double settings[GENERATOR_MOST_SETTINGS]; /* in the order of the descriptor's */
-    uint64_t seed, row;
+    uint64_t seed, rows, row;
     random_stream draws; /* the sample's; the ground truth comes from `seed` alone */
     void *truth;
 } generation;
@@ -34,6 +34,7 @@ typedef struct {
     /* Appends one line without its ending. */
     void (*write_row)(generation *self, GString *out);
     GDestroyNotify free_truth;
+    bool binary; /* then its rows are not lines, and get no ending */
 } generator;
 
 extern const family generators;

@@ -22,22 +22,24 @@ struct input {
     GError *failure;
 };
 
+/* Gives 0 after a failure. */
+static size_t fetch(input *self, char *into, size_t size_bytes)
+{
+    gssize got = self->generated ? (gssize)generator_read(self->generated, into, size_bytes)
+                                 : unpack_read(self->file, into, size_bytes, &self->failure);
+    if (got < 0)
+        return 0;
+    XXH3_64bits_update(self->hash, into, got);
+    self->ended = (size_t)got < size_bytes;
+    return got;
+}
+
 static bool read_block(input *self, size_t size_bytes)
 {
-    size_t before = self->buffer->len, got;
+    size_t before = self->buffer->len;
     char *block = g_string_set_size(self->buffer, before + size_bytes)->str + before;
-    if (self->generated) {
-        got = generator_read(self->generated, block, size_bytes);
-    } else {
-        gssize unpacked = unpack_read(self->file, block, size_bytes, &self->failure);
-        if (unpacked < 0)
-            return false;
-        got = unpacked;
-    }
-    XXH3_64bits_update(self->hash, block, got);
-    g_string_truncate(self->buffer, before + got);
-    self->ended = got < size_bytes;
-    return true;
+    g_string_truncate(self->buffer, before + fetch(self, block, size_bytes));
+    return !self->failure;
 }
 
 /* Most files are ASCII, and this is many times faster than validating UTF-8. */
@@ -64,8 +66,11 @@ static bool check_text(input *self, size_t size_bytes)
 }
 
 /* Where the last line ending after `from` ends, or 0. A final CR may yet be followed by its LF. */
-static size_t after_last_line(const GString *buffer, size_t from)
+static size_t after_last_line(input *self, size_t from)
 {
+    GString *buffer = self->buffer;
+    if (self->ended && buffer->len && buffer->str[buffer->len - 1] != '\n')
+        g_string_append_c(buffer, '\n');
     for (size_t end = buffer->len; end > from; end--)
         if (buffer->str[end - 1] == '\n' || (buffer->str[end - 1] == '\r' && end < buffer->len))
             return end;
@@ -76,7 +81,7 @@ static bool refill(input *self, size_t block_bytes)
 {
     GString *buffer = g_string_erase(self->buffer, 0, (gssize)self->taken);
     self->taken = self->whole = 0;
-    size_t whole = 0;
+    size_t whole = after_last_line(self, 0);
     while (!whole && !self->ended) {
         size_t before = buffer->len;
         if (before > INPUT_LONGEST_LINE_BYTES)
@@ -84,9 +89,7 @@ static bool refill(input *self, size_t block_bytes)
                            "the line is longer than the limit of %d MiB", INPUT_LONGEST_LINE_BYTES >> 20);
         if (!read_block(self, block_bytes))
             return false;
-        if (self->ended && buffer->len && buffer->str[buffer->len - 1] != '\n')
-            g_string_append_c(buffer, '\n');
-        whole = after_last_line(buffer, before);
+        whole = after_last_line(self, before);
     }
     if (!check_text(self, whole))
         return false;
@@ -108,7 +111,7 @@ static bool open_source(input *self, const char *preferred)
     return self->file;
 }
 
-input *input_open_preferring(const char *source, const char *preferred, GError **error)
+static input *open_bytes(const char *source, const char *preferred, GError **error)
 {
     g_autoptr(input) self = g_new(input, 1);
     *self = (input){.source = g_strdup(source),
@@ -116,14 +119,38 @@ input *input_open_preferring(const char *source, const char *preferred, GError *
                     .hash = XXH3_createState(),
                     .buffer = g_string_new(NULL)};
     XXH3_64bits_reset(self->hash);
-    if (open_source(self, preferred) && refill(self, HEAD_BYTES) &&
-        g_str_has_prefix(self->buffer->str, "\xef\xbb\xbf"))
+    if (open_source(self, preferred) && read_block(self, HEAD_BYTES))
+        self->whole = self->buffer->len;
+    return input_check(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+input *input_open_bytes(const char *source, GError **error)
+{
+    return open_bytes(source, NULL, error);
+}
+
+bool input_as_text(input *self, GError **error)
+{
+    if (refill(self, HEAD_BYTES) && g_str_has_prefix(self->buffer->str, "\xef\xbb\xbf"))
         self->taken = 3;
-    if (self->failure) {
-        g_propagate_error(error, g_steal_pointer(&self->failure));
-        return NULL;
-    }
-    return g_steal_pointer(&self);
+    return input_check(self, error);
+}
+
+input *input_open_preferring(const char *source, const char *preferred, GError **error)
+{
+    g_autoptr(input) self = open_bytes(source, preferred, error);
+    return self && input_as_text(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+size_t input_bytes(input *self, void *into, size_t size_bytes)
+{
+    size_t given = MIN(size_bytes, self->whole - self->taken);
+    memcpy(into, self->buffer->str + self->taken, given);
+    self->taken += given;
+    /* A block at a time, so that it is hashed while it is still in the cache. */
+    while (given < size_bytes && !self->ended && !self->failure)
+        given += fetch(self, (char *)into + given, MIN(size_bytes - given, BLOCK_BYTES));
+    return given;
 }
 
 void input_free(input *self)

@@ -19,6 +19,14 @@ static inline input *input_open(const char *source, GError **error)
     return input_open_preferring(source, NULL, error);
 }
 
+/* For a source that need not be text. After a look at input_head, take its bytes as they are with
+ * input_bytes, or go on as after input_open with input_as_text. */
+input *input_open_bytes(const char *source, GError **error);
+bool input_as_text(input *self, GError **error);
+
+/* Gives fewer bytes than were asked for only at the end or after a failure, which input_check tells apart. */
+size_t input_bytes(input *self, void *into, size_t size_bytes);
+
 void input_free(input *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(input, input_free)
 

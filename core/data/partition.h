@@ -17,19 +17,20 @@ typedef struct {
     size_t count;
     int shards;
     uint64_t seed;
-    const double *keys; /* what `skewed` sorts by, one an item; NULL for the items' own order */
-    double strength;    /* for `skewed`: the share of items that are dealt by key, from 0 to 1 */
+    const double *keys;   /* each item's class or target, for `skewed` and `dirichlet`; NULL for its place */
+    double strength;      /* for `skewed`: the share of items that are dealt by key, from 0 to 1 */
+    double concentration; /* for `dirichlet`: above 0, and the smaller, the less alike the shards */
 } partition_request;
 
 typedef struct {
     member about;
-    /* Rearranges `order`, which starts as 0, 1, 2... */
+    /* Rearranges `order`, which starts as 0, 1, 2... It may change `starts`, which start as equal shares. */
     void (*arrange)(const partition_request *request, partition *result);
 } partitioner;
 
 extern const family partitioners;
 
-/* Shard sizes differ by at most one. */
+/* Shard sizes differ by at most one, except under `dirichlet`. */
 partition *partition_new(const partitioner *how, const partition_request *request);
 /* A shard a file, from a reader's `files` and `file_starts`. */
 partition *partition_by_file(int files, const size_t *file_starts);

@@ -2,6 +2,7 @@
 
 #include "data/format.h"
 #include "data/formula.h"
+#include "data/holdout.h"
 #include "data/matrix_market.h"
 #include "data/number.h"
 #include "data/ratings_columns.h"
@@ -256,9 +257,59 @@ static bool read_file(ratings *self, const ratings_request *request, const char 
            (self->count > before || fail_input(error, "%s has no ratings", source));
 }
 
+/* Replaces `*ids` by those that `renumbered` keeps, which gives each its new number plus 1, or else 0. */
+static void keep_ids(dictionary **ids, const uint32_t *renumbered, uint32_t kept)
+{
+    g_autoptr(dictionary) all = *ids;
+    g_autofree const char **texts = g_new0(const char *, kept + 1);
+    for (uint32_t id = 0; id < dictionary_size(all); id++)
+        texts[renumbered[id]] = dictionary_text(all, id);
+    *ids = dictionary_new();
+    for (uint32_t id = 1; id <= kept; id++)
+        dictionary_add(*ids, texts[id], strlen(texts[id]));
+}
+
+/* The result is that of reading the two parts from files of their own. */
+static bool hold_out(ratings *self, const ratings_request *request, GError **error)
+{
+    g_autofree bool *held = holdout_choose(
+        &(holdout){request->holdout, "rating", request->sources, self->file_starts, &self->hash}, error);
+    if (!held)
+        return false;
+    g_autofree uint32_t *users = g_new0(uint32_t, dictionary_size(self->users)),
+                        *items = g_new0(uint32_t, dictionary_size(self->items));
+    uint32_t kept_users = 0, kept_items = 0;
+    size_t count = self->count, held_count = 0;
+    self->test = g_new(rating, count - self->file_starts[self->files]);
+    self->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        rating entry = self->entries[i];
+        if (held[i]) {
+            self->test[held_count++] = entry;
+            continue;
+        }
+        users[entry.user] = users[entry.user] ? users[entry.user] : ++kept_users;
+        items[entry.item] = items[entry.item] ? items[entry.item] : ++kept_items;
+        self->entries[self->count++] = (rating){users[entry.user] - 1, items[entry.item] - 1, entry.value};
+    }
+    for (const rating *entry = self->test; entry < self->test + held_count; entry++)
+        if (users[entry->user] && items[entry->item])
+            self->test[self->test_count++] =
+                (rating){users[entry->user] - 1, items[entry->item] - 1, entry->value};
+    self->unseen = held_count - self->test_count;
+    keep_ids(&self->users, users, kept_users);
+    keep_ids(&self->items, items, kept_items);
+    return self->test_count > 0 ||
+           fail_input(error,
+                      "%s: --holdout %g sets aside no rating whose user and item are both still in training",
+                      name_of_all(request->sources), request->holdout);
+}
+
 ratings *ratings_read(const ratings_request *request, GError **error)
 {
     const char *const *sources = request->sources, *test_source = request->test_source;
+    if (!holdout_check(request->holdout, test_source, error))
+        return NULL;
     int files = (int)g_strv_length((char **)sources);
     g_autoptr(ratings) self = g_new(ratings, 1);
     *self = (ratings){.users = dictionary_new(),
@@ -274,9 +325,11 @@ ratings *ratings_read(const ratings_request *request, GError **error)
     }
     if (test_source && !read_file(self, request, test_source, true, &matrices, error))
         return NULL;
+    if (request->holdout && !hold_out(self, request, error))
+        return NULL;
     if (self->unseen)
-        add_note(self->notes, "%s: left out %zu rating%s whose user or item training never saw", test_source,
-                 self->unseen, plural(self->unseen));
+        add_note(self->notes, "%s: left out %zu rating%s whose user or item training never saw",
+                 test_source ? test_source : "--holdout", self->unseen, plural(self->unseen));
     return g_steal_pointer(&self);
 }
 

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     size_t count, test_count;
     rating *entries;
-    rating *test;              /* NULL without a test file */
+    rating *test;              /* NULL without test data */
     dictionary *users, *items; /* the files' own ids */
     size_t unseen;             /* test ratings left out, as training never saw their user or item */
     int files;
@@ -29,6 +29,7 @@ typedef struct {
     const char *test_source;    /* or NULL */
     const char *formula;        /* "RATING ~ USER + ITEM", or NULL to find a table's columns by their names */
     header_choice header;
+    double holdout; /* the share of the ratings that becomes the test ratings, or 0; see data/holdout.h */
 } ratings_request;
 
 ratings *ratings_read(const ratings_request *request, GError **error);

@@ -23,17 +23,18 @@ typedef struct {
     int classes;                    /* 0 where the targets are numbers, and 256 for text */
     const double *targets;          /* one per sample; NULL for text */
 
-    /* A table: row after row. */
+    /* A table, or standardized images: row after row. */
     const float *values;
     /* LIBSVM: sample s has the entries offsets[s] to offsets[s + 1] - 1 of `columns` and `values`. */
     const size_t *offsets;
     const uint32_t *columns;
     /* Images and text: sample s starts at bytes + s * features. A pixel's value is its byte over 255. A
-     * window of text has one more byte than its features, which is the first of the next. */
+     * window of text has one more byte than its features, which is the first of the next. An image lies
+     * channel after channel, and each channel row after row. */
     const uint8_t *bytes;
 } gradlab_samples;
 
-/* Writes the features of these samples, one row of floats each. */
+/* Writes the features of these samples, one row of floats each. A byte of text becomes its own value. */
 void gradlab_gather(const gradlab_samples *samples, const uint32_t *indices, size_t count, float *rows);
 
 #ifdef __cplusplus

@@ -1,0 +1,26 @@
+/* Turns labels into classes numbered from 0, and refuses targets that cannot be classes. */
+#pragma once
+
+#include "support/fail.h"
+
+enum { CLASSES_MOST = 10000 };
+
+/* Ends the refusal of more than two classes. */
+#define CLASSES_ADVICE "; softmax and mlp take more"
+
+typedef struct {
+    double *values;
+    size_t count;
+    const char *source;
+} labels;
+
+/* Whether that many different values, whole numbers or not, among `count` are classes rather than a quantity.
+ */
+bool classes_plausible(size_t distinct, size_t count, bool whole);
+
+/* Fails if the classes that `count` samples have in text are too few or too many. `names` ends with NULL. */
+bool classes_check(char **names, size_t count, const char *source, GError **error);
+
+/* Replaces each label by its rank among the different training labels. Returns their names in that order, for
+ * g_strfreev. `test` may be empty. */
+char **classes_number(labels training, labels test, GError **error);
