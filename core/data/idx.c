@@ -93,12 +93,12 @@ bool idx_open_images(input *file, idx_images *images, GError **error)
 static bool read_items(input *file, const char *item, size_t count, size_t item_bytes, uint8_t **into,
                        size_t kept_bytes, GError **error)
 {
-    size_t size_bytes = count * item_bytes, got = 0;
-    for (size_t room = 0; got == room && room < size_bytes;) {
+    size_t size_bytes = count * item_bytes, got = 0, room = 0;
+    do {
         room = MIN(size_bytes, MAX(4 * room, FIRST_ROOM_BYTES));
         *into = g_realloc(*into, kept_bytes + room);
         got += input_bytes(file, *into + kept_bytes + got, room - got);
-    }
+    } while (got == room && room < size_bytes);
     bool goes_on = input_bytes(file, &(char){0}, 1);
     if (!input_check(file, error))
         return false;

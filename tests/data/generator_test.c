@@ -10,8 +10,9 @@
 static uint64_t hash_of(const char *kind, const char *settings)
 {
     g_autofree char *source = g_strconcat(GENERATED_PREFIX, kind, ",rows=50", settings, NULL);
+    g_autoptr(input) data = input_open_bytes(source, NULL);
     uint64_t hash = 0;
-    g_assert_true(input_read_all(source, NULL, &hash, NULL));
+    g_assert_true(input_finish(data, &hash, NULL));
     return hash;
 }
 

@@ -11,10 +11,13 @@ static void test_every_item_once(void)
         for (size_t count = 0; count < 20; count++)
             for (int shards = 1; shards < 25; shards++) {
                 g_autoptr(partition) dealt =
-                    deal((*each)->name, (partition_request){count, shards, 1, NULL, 0.5});
+                    deal((*each)->name, (partition_request){count, shards, 1, NULL, 0.5, 0.1});
                 uint32_t seen = 0;
                 for (int shard = 0; shard < shards; shard++) {
-                    g_assert_cmpuint(dealt->starts[shard + 1] - dealt->starts[shard] - count / shards, <=, 1);
+                    size_t size = dealt->starts[shard + 1] - dealt->starts[shard];
+                    g_assert_cmpint(size > 0, ==, (size_t)shard < count);
+                    if (!g_str_equal((*each)->name, "dirichlet"))
+                        g_assert_cmpuint(size - count / shards, <=, 1);
                     for (size_t i = dealt->starts[shard]; i < dealt->starts[shard + 1]; i++)
                         seen += 1U << dealt->order[i];
                 }
@@ -47,11 +50,60 @@ static void test_skew_follows_strength(void)
     }
 }
 
+/* The mean over seeds and classes of the sum of the shards' squared shares of a class. Item i is in class
+ * i % 10. */
+static double mean_squared_shares(partition_request request)
+{
+    enum { SEEDS = 40, CLASSES = 10 };
+    double sum = 0;
+    for (request.seed = 0; request.seed < SEEDS; request.seed++) {
+        g_autoptr(partition) dealt = deal("dirichlet", request);
+        for (int shard = 0; shard < request.shards; shard++) {
+            double shares[CLASSES] = {0};
+            for (size_t i = dealt->starts[shard]; i < dealt->starts[shard + 1]; i++)
+                shares[dealt->order[i] % CLASSES] += CLASSES / (double)request.count;
+            for (int class = 0; class < CLASSES; class ++)
+                sum += shares[class] * shares[class] / (SEEDS * CLASSES);
+        }
+    }
+    return sum;
+}
+
+/* Under Dirichlet(a) over n shards that is (a + 1) / (n a + 1). A quantity is dealt by its deciles. */
+static void test_dirichlet_follows_concentration(void)
+{
+    enum { COUNT = 10000, SHARDS = 8 };
+    static double classes[COUNT], quantities[COUNT];
+    for (int item = 0; item < COUNT; item++) {
+        classes[item] = item % 10;
+        quantities[item] = item % 10 + item / (double)COUNT;
+    }
+    const double concentrations[] = {1e-300, 0.01, 0.1, 1, 100, 1e308};
+    for (size_t i = 0; i < G_N_ELEMENTS(concentrations); i++) {
+        double a = concentrations[i], expected = (1 + 1 / a) / (SHARDS + 1 / a);
+        partition_request request = {COUNT, SHARDS, .keys = i % 2 ? classes : quantities, .concentration = a};
+        g_assert_cmpfloat_with_epsilon(mean_squared_shares(request), expected, 0.06 * expected);
+    }
+}
+
+static void test_dirichlet_with_many_shards(void)
+{
+    for (size_t count = 60000; count < 200000; count *= 2) {
+        g_autoptr(partition) dealt =
+            deal("dirichlet", (partition_request){count, 100000, .concentration = 1e-3});
+        for (size_t shard = 0; shard < 100000; shard++)
+            g_assert_cmpint(dealt->starts[shard + 1] > dealt->starts[shard], ==, shard < count);
+        g_assert_cmpuint(dealt->starts[100000], ==, count);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/partition/every-item-once", test_every_item_once);
     g_test_add_func("/partition/orders", test_orders);
     g_test_add_func("/partition/skew-follows-strength", test_skew_follows_strength);
+    g_test_add_func("/partition/dirichlet-follows-concentration", test_dirichlet_follows_concentration);
+    g_test_add_func("/partition/dirichlet-with-many-shards", test_dirichlet_with_many_shards);
     return g_test_run();
 }
