@@ -172,18 +172,43 @@ bool plan_add(plan *self, const char *series, const json_t *settings, GError **e
     return true;
 }
 
-bool plan_prepare(plan *self, GError **error)
+static bool prepare_from(plan *self, size_t first, GError **error)
 {
-    for (size_t i = 0; i < self->trials->len; i++)
+    for (size_t i = first; i < self->trials->len; i++)
         if (!trial_parse(self->trials->pdata[i], error))
             return false;
-    for (size_t i = 0; self->study->prepare && i < self->trials->len; i++)
+    for (size_t i = first; self->study->prepare && i < self->trials->len; i++)
         if (!self->study->prepare(self->trials->pdata[i], error))
             return false;
-    for (size_t i = 0; self->lab->cluster->is_leader() && i < self->trials->len; i++)
+    for (size_t i = first; self->lab->cluster->is_leader() && i < self->trials->len; i++)
         if (!trial_claim_files(self->trials->pdata[i], self->files, error))
             return false;
     return true;
+}
+
+bool plan_prepare(plan *self, GError **error)
+{
+    return prepare_from(self, 0, error);
+}
+
+bool plan_add_variants(plan *self, const GPtrArray *models, const char *option_name, const char *text,
+                       GError **error)
+{
+    guint first = self->trials->len;
+    if (first + models->len > MOST_RUNS)
+        return fail_input(error, "a sweep may have at most %d runs", MOST_RUNS);
+    for (size_t i = 0; i < models->len; i++) {
+        const trial *model = models->pdata[i];
+        json_t *given = json_copy(model->books->given);
+        row_set_text(given, option_name, text);
+        json_decref(self->from_file);
+        self->from_file = json_incref(model->books->from_file);
+        g_ptr_array_add(self->trials, trial_new(self, model->books->series, model->subject, given));
+    }
+    if (prepare_from(self, first, error))
+        return true;
+    g_ptr_array_set_size(self->trials, (int)first);
+    return false;
 }
 
 json_t *plan_shared_fields(const plan *self)

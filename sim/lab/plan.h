@@ -53,5 +53,10 @@ bool plan_add(plan *self, const char *series, const json_t *settings, GError **e
  * Refuses an output that would replace an input or another output, of any trial. */
 bool plan_prepare(plan *self, GError **error);
 
+/* For a prepared plan: adds a copy of each of the `models`, with another value of one option, and prepares
+ * them. On failure it adds none. */
+bool plan_add_variants(plan *self, const GPtrArray *models, const char *option_name, const char *text,
+                       GError **error);
+
 /* The resolved settings that all trials share, by field. */
 json_t *plan_shared_fields(const plan *self);

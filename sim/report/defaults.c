@@ -82,7 +82,7 @@ static json_t *with_axes(results *from, const field *x, json_t *figure)
         for (size_t i = 0; i < from->axes.count; i++) {
             const field *swept = from->axes.items[i];
             size_t count = value_count(from, swept);
-            if (swept == x || swept->has_numbers != numeric)
+            if (swept == x || swept->tuned || swept->has_numbers != numeric)
                 continue;
             bool fits_curves = curve_count * count <= MOST_CURVES,
                  fits_panels = panel_count * count <= MOST_PANELS;
@@ -131,7 +131,7 @@ json_t *default_figures(results *from)
     const field *result = main_result(from);
     size_t drawn = 0;
     for (size_t i = 0; result && i < from->axes.count; i++)
-        if (from->axes.items[i]->has_numbers)
+        if (from->axes.items[i]->has_numbers && !from->axes.items[i]->tuned)
             json_array_append_new(
                 figures, with_choice(from, result_against(from, result, from->axes.items[i], drawn++)));
     if (with_numbers(from, &from->runs, "wait_s"))

@@ -5,6 +5,7 @@
 #include "report/figure.h"
 #include "report/finding.h"
 #include "report/page.h"
+#include "report/tuned.h"
 
 #include <errno.h>
 #include <string.h>
@@ -216,6 +217,18 @@ static bool add_tables(const report *self, GError **error)
     return true;
 }
 
+static void add_tuning(const report *self)
+{
+    const report_table *table = tuned_table(self->results);
+    if (!table)
+        return;
+    page_printf(self->page, "<h2>Tuning</h2>\n");
+    page_add_table(self->page, table);
+    GString *text = self->request->text;
+    if (text && json_object_get(json_object_get(self->results->manifest, "tune"), "settings"))
+        table_append_text(table, g_string_append(text, text->len ? "\n" : ""));
+}
+
 static void add_method(const report *self)
 {
     const json_t *manifest = self->results->manifest, *value;
@@ -268,6 +281,7 @@ bool report_write(const char *stored, const char *into, const report_request *re
     if (!add_findings(from, page, request->text, error) || !add_figures(&self, error) ||
         !add_tables(&self, error))
         return false;
+    add_tuning(&self);
     add_method(&self);
     return page_write(page, into, "report.html", error);
 }

@@ -43,7 +43,7 @@ static const char *field_label(results *self, const char *name, unit kind)
     return g_strdelimit(results_keep(self, g_strndup(name, units_stem_length(name, kind))), "_", ' ');
 }
 
-static field *add_field(results *self, const sheet *to, const char *name, unit kind)
+field *results_add_field(results *self, const sheet *to, const char *name, unit kind)
 {
     field *added = results_new(self, field, 1);
     *added = (field){.name = name,
@@ -63,13 +63,18 @@ static bool is_label(const results *self, const char *name)
            (shared && csv_number(&(csv_layout){0}, shared, &(double){0}));
 }
 
+bool field_is_gain(const char *name)
+{
+    static const char *const scores[] = {"test_accuracy", "test_pearson", NULL};
+    return g_str_has_suffix(name, "_per_s") || g_strv_contains(scores, name);
+}
+
 static void add_column(results *self, const sheet *to, const csv_table *table, size_t column)
 {
     static const char *const counts[] = {"passes", "samples", "bytes", "messages", "rounds", NULL};
-    static const char *const scores[] = {"test_accuracy", "test_pearson", NULL};
     const char *name = table->layout.names[column];
-    field *added = add_field(self, to, name, units_of_field(name));
-    added->gain = g_str_has_suffix(name, "_per_s") || g_strv_contains(scores, name);
+    field *added = results_add_field(self, to, name, units_of_field(name));
+    added->gain = field_is_gain(name);
     added->cost = added->unit == UNIT_SECONDS || g_strv_contains(counts, name);
     bool is_text = is_label(self, name);
     for (size_t row = 0; row < table->rows; row++) {
@@ -97,7 +102,7 @@ static const field *add_ratio(results *self, const sheet *to, const field *top, 
     unit kind = bottom->unit == UNIT_NONE         ? top->unit
                 : rate && top->unit == UNIT_BYTES ? UNIT_BYTES_PER_SECOND
                                                   : UNIT_NONE;
-    field *ratio = add_field(self, to, results_printf(self, "%s/%s", top->name, bottom->name), kind);
+    field *ratio = results_add_field(self, to, results_printf(self, "%s/%s", top->name, bottom->name), kind);
     ratio->label = results_printf(self, "%s / %s", top->label, rate ? "second" : bottom->label);
     ratio->gain = rate;
     ratio->has_numbers = true;
@@ -175,11 +180,13 @@ static void link_curves(results *self)
 static void find_axes(results *self)
 {
     size_t i;
-    const json_t *name;
+    const json_t *name, *tune = json_object_get(self->manifest, "tune");
     json_array_foreach (json_object_get(self->manifest, "axes"), i, name) {
         field *swept = json_is_string(name) ? find_field(&self->runs, json_string_value(name)) : NULL;
         if (swept && !g_str_equal(swept->name, "seed")) {
             swept->swept = true;
+            swept->tuned = texts_contain(json_object_get(tune, "settings"), swept->name) ||
+                           g_strcmp0(row_text(tune, "axis"), swept->name) == 0;
             field_list_add(&self->axes, swept);
         }
     }

@@ -18,7 +18,7 @@ typedef struct {
     bool has_numbers;
     bool cost; /* spent on the way to a target */
     bool gain; /* more is better */
-    bool swept;
+    bool swept, tuned;
 } field;
 
 typedef struct {
@@ -64,6 +64,12 @@ const char *results_text(const results *self, const char *key);
 
 /* The column of that name, or the ratio "a/b" of two. */
 const field *results_field(results *self, const sheet *from, const char *name, GError **error);
+
+/* A new column, whose cells the caller must fill. */
+field *results_add_field(results *self, const sheet *to, const char *name, unit kind);
+
+/* Whether more of that result is better. */
+bool field_is_gain(const char *name);
 
 bool field_list_has(const field_list *list, const field *item);
 void field_list_add(field_list *list, const field *item);

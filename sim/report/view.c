@@ -1,5 +1,7 @@
 #include "report/view.h"
 
+#include "report/tuned.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -145,26 +147,21 @@ static bool choose_runs(view *self, GError **error)
 {
     results *from = self->results;
     const json_t *baseline = json_object_get(self->declared, "baseline");
-    g_autoptr(GError) untuned = NULL;
-    json_auto_t *chosen = json_pack("{sb}", "tuned", true);
-    if (json_is_false(json_object_get(self->declared, "tuned")) ||
-        !runs_matching(from, from->runs.all, chosen, &self->runs, &untuned))
-        self->runs = from->runs.all;
+    self->runs = json_is_false(json_object_get(self->declared, "tuned")) ? from->runs.all : tuned_runs(from);
     return runs_matching(from, self->runs, json_object_get(self->declared, "where"), &self->runs, error) &&
            (!baseline || runs_matching(from, self->runs, baseline, &self->baseline, error));
 }
 
-/* An axis needs naming only if it tells apart runs that the named fields do not. The tuned axis comes last,
- * since it follows from the others. */
+/* An axis needs naming only if it tells apart runs that the named fields do not. Tuned axes come last,
+ * since they follow from the others. */
 static void name_axes(view *self, field_list *named, field_list *joined)
 {
     results *from = self->results;
-    const char *tuned = json_string_value(json_object_get(json_object_get(from->manifest, "tune"), "axis"));
     size_t distinct = runs_grouped(from, self->runs, named).count;
     for (int last = 0; last < 2; last++) {
         for (size_t i = 0; i < from->axes.count; i++) {
             const field *swept = from->axes.items[i];
-            if ((g_strcmp0(swept->name, tuned) == 0) != last)
+            if (swept->tuned != last)
                 continue;
             field_list finer = *named;
             field_list_add(&finer, swept);

@@ -1,5 +1,5 @@
 /* A study for testing the laboratory: its cost is (y - x)^2 + seed, and it diverges for y above 10. Only x =
- * 99 gives the field `rare`.
+ * 99 gives the field `rare`, and an x above 1000 is refused.
  *
  * It appends what it does to the file $PROBE_LOG. The run whose x is $PROBE_CRASH crashes; the one whose x is
  * $PROBE_HOLD logs its process id and waits to be killed. Each run says that it needs the share
@@ -69,6 +69,8 @@ static void *load(const void *path, GError **error)
 static bool prepare(trial *run, GError **error)
 {
     settings *given = run->settings;
+    if (given->x > 1000)
+        return fail_input(error, "x is too large");
     const char *share = g_getenv("PROBE_MEMORY_SHARE");
     memory_limits limits = memory_limits_read();
     if (share && !trial_needs_memory(run, g_ascii_strtod(share, NULL) * memory_shared_room_bytes(&limits),

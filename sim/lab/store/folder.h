@@ -2,8 +2,8 @@
  * command gives the same bytes. */
 // clang-format off
 /* runs.csv       A row per run: `run` (counted from 1), `series` (if the experiment has series), the
- *                settings, the results, and `tuned` (yes or no, if the experiment tunes an axis). An empty
- *                cell has no value.
+ *                settings, the results, `trial` (counted from 1 for each rival, if the experiment tunes
+ *                `settings`) and `tuned` (yes or no, if it tunes at all). An empty cell has no value.
  * curves.csv     A row per point: `run`, `series` (likewise) and the point's fields. Only a header if no run
  *                has a curve.
  * manifest.json  format      1
@@ -16,7 +16,8 @@
  *                experiment  the rest of the experiment file
  *                axes        the fields that were swept, slowest first, with `series` and `seed` if they vary
  *                labels      the fields that are text although some value looks like a number, if any
- *                tune        {"axis": "step", "by": "passes"}, if any
+ *                tune        {"settings": ["step"], "by": "passes", "best": "least", "trials": 8}, or
+ *                            {"axis": "step", "by": "passes"}, if any
  *                headline    the result fields that matter most
  *                settings    every setting that all runs share, resolved, by field
  *                runs        how many the whole sweep has

@@ -61,6 +61,7 @@ display *display_new(const plan *runs, const GPtrArray *trials, rows_format form
             texts_add_once(self->columns, option_field(each->option));
     for (const char *const *field = runs->study->headline; field && *field; field++)
         texts_add_once(self->columns, *field);
+    texts_add_once(self->columns, "trial");
     texts_add_once(self->columns, "tuned");
     OPTIONS_FOREACH (each, runs->options)
         if (option_unit(each->option) != UNIT_NONE)

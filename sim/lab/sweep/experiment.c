@@ -2,6 +2,7 @@
 
 #include "lab/store/files.h"
 #include "lab/store/shipped.h"
+#include "lab/sweep/tuner.h"
 #include "report/report.h"
 
 #include <string.h>
@@ -26,11 +27,18 @@ static bool check_type(const json_t *object, const char *key, json_type type, GE
 static bool check_tune(json_t *tune, GError **error)
 {
     const char *best = row_text(tune, "best");
-    if (!check_keys(tune, (const char *const[]){"axis", "by", "best", NULL}, error))
+    static const char *const of_axis[] = {"axis", "by", "best", NULL};
+    static const char *const of_settings[] = {"settings", "by", "best", "trials", "limits", "except", NULL};
+    bool has_axis = json_object_get(tune, "axis");
+    if (!check_keys(tune, has_axis ? of_axis : of_settings, error))
         return false;
-    if (!row_text(tune, "axis") || !row_text(tune, "by"))
+    if (!(has_axis ? row_text(tune, "axis") != NULL : json_object_get(tune, "settings") != NULL) ||
+        !row_text(tune, "by"))
         return fail_input(
-            error, "'tune' needs a setting and a result, as in {\"axis\": \"step\", \"by\": \"passes\"}");
+            error,
+            "'tune' needs settings and a result, as in {\"settings\": [\"step\"], \"by\": \"passes\"}");
+    if (!has_axis && !tuner_check(tune, error))
+        return false;
     static const char *const ends[] = {"least", "most", NULL};
     return !best || g_strv_contains(ends, best) || fail_unknown(error, "best", best, ends);
 }
@@ -201,13 +209,14 @@ json_t *experiment_describe(const experiment *self, const plan *runs, GError **e
         json_object_del(rest, lifted[i]);
     }
     json_object_set_new(description, "experiment", rest);
-    if (tune) {
+    if (tune)
+        json_object_set_new(description, "tune", json_copy(tune));
+    if (row_text(tune, "axis")) {
         const option *axis = options_find(runs->options, row_text(tune, "axis"), NULL, error);
         if (!axis) {
             g_prefix_error(error, "%s: tune: ", self->path);
             return NULL;
         }
-        json_object_set_new(description, "tune", json_copy(tune));
         row_set_text(json_object_get(description, "tune"), "axis", option_field(axis));
     }
     return g_steal_pointer(&description);

@@ -1,9 +1,5 @@
 /* An experiment file: a command, its settings, what to sweep and what to show. docs/sweeps.md has the format.
- *
- *     {"format": 1, "title": "...", "question": "...", "command": "train mf",
- *      "settings": {"data": "data/ratings.csv", "workers": 16}, "axes": {"step": [0.01, 0.02]}, "seeds": [1,
- * 2, 3], "series": {"BS-1": {"budget": "off"}, "MC-200-R": {"budget": "200Mbps"}}, "tune": {"axis": "step",
- * "by": "passes"}, "figures": [], "tables": [], "findings": []} */
+ */
 #pragma once
 
 #include "lab/plan.h"

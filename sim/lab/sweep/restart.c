@@ -9,8 +9,9 @@
 
 struct restart {
     char *folder;
-    size_t count;
-    char **keys; /* by trial; NULL for one that cannot be kept */
+    GPtrArray *keys; /* by trial; NULL for one that cannot be kept */
+    json_t *program, *hashes;
+    json_t *listed; /* the manifest's inputs */
 };
 
 static const char *hash_once(json_t *hashes, const char *path)
@@ -48,33 +49,40 @@ static char *key_of(const trial *run, const json_t *program, json_t *hashes, jso
 restart *restart_new(const results_folder *in, const plan *runs, json_t *manifest)
 {
     restart *self = g_new(restart, 1);
-    *self = (restart){folder_private(in, "runs"), runs->trials->len, g_new(char *, runs->trials->len)};
-    g_autoptr(json_t) hashes = json_object();
+    json_t *hashes = json_object();
+    *self = (restart){folder_private(in, "runs"), g_ptr_array_new_with_free_func(g_free), .hashes = hashes,
+                      .listed = json_object()};
     g_autofree char *library = shipped_library();
     json_t *versions =
         json_pack("{ss ss ss}", "gradlab", GRADLAB_VERSION, "simgrid", SIMGRID_RELEASE, "gsl", gsl_version);
-    g_autoptr(json_t) program =
+    self->program =
         json_pack("[s? s? O]", hash_once(hashes, "/proc/self/exe"), hash_once(hashes, library), versions);
-    json_t *listed = json_object();
     json_object_set_new(manifest, "versions", versions);
-    json_object_set_new(manifest, "inputs", listed);
-    for (size_t i = 0; i < self->count; i++)
-        self->keys[i] = key_of(runs->trials->pdata[i], program, hashes, listed);
+    json_object_set(manifest, "inputs", self->listed);
+    restart_extend(self, runs);
     return self;
+}
+
+void restart_extend(restart *self, const plan *runs)
+{
+    for (size_t i = self->keys->len; i < runs->trials->len; i++)
+        g_ptr_array_add(self->keys,
+                        key_of(runs->trials->pdata[i], self->program, self->hashes, self->listed));
 }
 
 void restart_free(restart *self)
 {
-    for (size_t i = 0; i < self->count; i++)
-        g_free(self->keys[i]);
-    g_free(self->keys);
+    g_ptr_array_unref(self->keys);
+    json_decref(self->program);
+    json_decref(self->hashes);
+    json_decref(self->listed);
     g_free(self->folder);
     g_free(self);
 }
 
 static char *path_of(const restart *self, const trial *run)
 {
-    const char *key = self->keys[run->books->number - 1];
+    const char *key = self->keys->pdata[run->books->number - 1];
     return key ? g_build_filename(self->folder, key, NULL) : NULL;
 }
 
@@ -114,9 +122,9 @@ bool restart_keep(const restart *self, const trial *run, const char *record, GEr
 void restart_prune(const restart *self)
 {
     g_autoptr(GHashTable) wanted = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < self->count; i++)
-        if (self->keys[i])
-            g_hash_table_add(wanted, self->keys[i]);
+    for (size_t i = 0; i < self->keys->len; i++)
+        if (self->keys->pdata[i])
+            g_hash_table_add(wanted, self->keys->pdata[i]);
     g_auto(GStrv) names = files_named(self->folder, "");
     for (char **name = names; *name; name++) {
         g_autofree char *path = g_build_filename(self->folder, *name, NULL);

@@ -11,6 +11,9 @@ typedef struct restart restart;
 restart *restart_new(const results_folder *in, const plan *runs, json_t *manifest);
 void restart_free(restart *self);
 
+/* Takes in the trials that have been added to the plan since. */
+void restart_extend(restart *self, const plan *runs);
+
 /* The trial's record, or NULL if it must run. The caller frees it. */
 char *restart_find(const restart *self, const trial *run);
 bool restart_keep(const restart *self, const trial *run, const char *record, GError **error);

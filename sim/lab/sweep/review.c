@@ -2,10 +2,8 @@
 
 #include "data/csv.h"
 #include "lab/idle.h"
-#include "options/units.h"
+#include "lab/sweep/score.h"
 
-#include <gsl/gsl_statistics_double.h>
-#include <math.h>
 #include <string.h>
 
 /* Arrays of the rows that agree on every axis but the two named, which may be NULL. */
@@ -94,49 +92,13 @@ static void list_labels(json_t *manifest, const json_t *rows)
         json_object_set(manifest, "labels", labels);
 }
 
-/* How one value of the tuned axis did over its seeds. Less is better, and earlier fields count first. */
-typedef struct {
-    double failures, unconverged, cost, objective;
-} score;
-
-static score score_of(const json_t *seeds, const json_t *tune)
-{
-    size_t count = json_array_size(seeds);
-    g_autofree double *costs = g_new(double, count), *objectives = g_new(double, count);
-    double sign = g_strcmp0(row_text(tune, "best"), "most") == 0 ? -1 : 1, failures = 0, unconverged = 0;
-    const char *by = row_text(tune, "by");
-    for (size_t i = 0; i < count; i++) {
-        const json_t *row = json_array_get(seeds, i);
-        double cost = sign * row_number(row, by), objective = row_number(row, "objective");
-        bool missed = !isnan(row_number(row, "target")) && g_strcmp0(row_text(row, "status"), "reached") != 0;
-        bool failed = missed || row_failed(row) || isnan(cost);
-        failures += failed;
-        /* Giving up early on a plateau saves time and counts of every kind. */
-        bool is_spent = units_of_field(by) == UNIT_SECONDS || json_is_integer(json_object_get(row, by));
-        unconverged += is_spent && g_strcmp0(row_text(row, "status"), "converged") != 0;
-        costs[i] = failed ? DBL_MAX / 2 : cost;
-        objectives[i] = row_failed(row) || isnan(objective) ? DBL_MAX / 2 : objective;
-    }
-    return (score){failures, unconverged, gsl_stats_median(costs, 1, count),
-                   gsl_stats_median(objectives, 1, count)};
-}
-
-static bool beats(score one, score other)
-{
-    if (one.failures != other.failures)
-        return one.failures < other.failures;
-    if (one.unconverged != other.unconverged)
-        return one.unconverged < other.unconverged;
-    return one.cost != other.cost ? one.cost < other.cost : one.objective < other.objective;
-}
-
 static void tune_curve(const json_t *curve, const json_t *axes, const json_t *tune)
 {
     g_autoptr(json_t) candidates = group_rows(curve, axes, "seed", NULL);
     const char *key;
     json_t *seeds, *best = NULL;
     json_object_foreach (candidates, key, seeds)
-        if (!best || beats(score_of(seeds, tune), score_of(best, tune)))
+        if (!best || score_beats(score_of(seeds, tune), score_of(best, tune)))
             best = seeds;
     json_object_foreach (candidates, key, seeds)
         for (size_t i = 0; i < json_array_size(seeds); i++)
@@ -178,5 +140,5 @@ bool review_records(json_t *manifest, GPtrArray *records, bool whole, GError **e
         return true;
     list_labels(manifest, rows);
     note_idle_axes(manifest, rows, reasons);
-    return !json_object_get(manifest, "tune") || mark_tuned(manifest, rows, records, error);
+    return !row_text(json_object_get(manifest, "tune"), "axis") || mark_tuned(manifest, rows, records, error);
 }

@@ -6,6 +6,7 @@
 #include "lab/sweep/display.h"
 #include "lab/sweep/restart.h"
 #include "lab/sweep/review.h"
+#include "lab/sweep/tuner.h"
 
 /* Tables are stored this often while runs finish, or more rarely if storing would take a tenth of the time.
  */
@@ -20,6 +21,9 @@ typedef struct {
     results_folder *folder; /* with `restart`, NULL where nothing is stored */
     restart *restart;
     display *display; /* NULL where nothing is printed */
+    tuner *tuner;     /* NULL unless the sweep grows as its results come in */
+    bool may_grow;
+    size_t reused; /* runs that were found finished, and of which the user has yet to be told */
     GTimer *since_stored;
     double store_after_s;
 } sweep;
@@ -29,6 +33,7 @@ static void sweep_clear(sweep *self)
     g_clear_pointer(&self->display, display_end);
     g_clear_pointer(&self->restart, restart_free);
     g_clear_pointer(&self->folder, folder_close);
+    g_clear_pointer(&self->tuner, tuner_free);
     g_ptr_array_unref(self->mine);
     g_ptr_array_unref(self->records);
     json_decref(self->manifest);
@@ -44,9 +49,9 @@ static json_t *describe(const plan *runs, const sweep_request *request)
     json_t *manifest = json_pack("{si ss ss sb}", "format", FOLDER_FORMAT, "program", "gradlab", "study",
                                  runs->study->about.name, "simulated", runs->lab->cluster->simulated);
     json_object_update(manifest, request->description);
-    json_object_update_new(manifest, json_pack("{sO so so sO sI}", "axes", runs->axes, "headline", headline,
-                                               "settings", plan_shared_fields(runs), "notes", runs->notes,
-                                               "runs", (json_int_t)runs->trials->len));
+    /* follow_plan fills in the settings and the number of runs. */
+    json_object_update_new(manifest, json_pack("{sO so sn sO sn}", "axes", runs->axes, "headline", headline,
+                                               "settings", "notes", runs->notes, "runs"));
     if (request->shards)
         json_object_set_new(manifest, "shard",
                             json_pack("{si si}", "index", request->shard, "count", request->shards));
@@ -95,10 +100,11 @@ static void tell_notes(lab *in, const json_t *manifest)
 }
 
 /* A copy of the manifest with what the records add to it, or NULL. */
-static json_t *review(const json_t *manifest, GPtrArray *records, GError **error)
+static json_t *review(const json_t *manifest, GPtrArray *records, bool may_grow, GError **error)
 {
     g_autoptr(json_t) reviewed = json_deep_copy(manifest);
-    bool whole = !json_object_get(manifest, "shard") && records->len == row_number(manifest, "runs");
+    bool whole =
+        !may_grow && !json_object_get(manifest, "shard") && records->len == row_number(manifest, "runs");
     if (!whole)
         row_set_count(reviewed, "finished", records->len);
     return review_records(reviewed, records, whole, error) ? g_steal_pointer(&reviewed) : NULL;
@@ -114,7 +120,7 @@ static bool publish(results_folder *into, json_t *reviewed, const GPtrArray *rec
 bool sweep_store(lab *in, results_folder *into, const json_t *manifest, GPtrArray *records,
                  const report_request *report, GError **error)
 {
-    g_autoptr(json_t) reviewed = review(manifest, records, error);
+    g_autoptr(json_t) reviewed = review(manifest, records, false, error);
     tell_notes(in, reviewed);
     return reviewed && publish(into, reviewed, records, report, error);
 }
@@ -137,9 +143,9 @@ static bool store_progress(sweep *self, GError **error)
         return true;
     g_timer_start(self->since_stored);
     g_autoptr(GPtrArray) finished = finished_records(self);
-    if (finished->len == self->mine->len)
+    if (finished->len == self->mine->len && !self->may_grow)
         return true;
-    g_autoptr(json_t) reviewed = review(self->manifest, finished, error);
+    g_autoptr(json_t) reviewed = review(self->manifest, finished, self->may_grow, error);
     bool stored = reviewed && publish(self->folder, reviewed, finished, NULL, error);
     self->store_after_s = MAX(STORE_EVERY_S, 10 * g_timer_elapsed(self->since_stored, NULL));
     return stored;
@@ -167,34 +173,76 @@ static bool on_finish(void *context, const trial *run, const char *text, GError 
     return !self->folder || store_progress(self, error);
 }
 
-static bool run_unfinished(sweep *self, GError **error)
+static void tell_reused(sweep *self)
+{
+    if (self->reused > 0)
+        lab_tell(self->plan->lab, "%zu of %u runs were already finished in %s", self->reused, self->mine->len,
+                 self->request->folder);
+    self->reused = 0;
+}
+
+static bool run_unfinished(sweep *self, size_t first, GError **error)
 {
     g_autoptr(GPtrArray) pending = g_ptr_array_new();
-    for (size_t i = 0; i < self->mine->len; i++) {
+    for (size_t i = first; i < self->mine->len; i++) {
         g_autofree char *kept = self->restart ? restart_find(self->restart, self->mine->pdata[i]) : NULL;
         if (kept)
             take_record(self, self->mine->pdata[i], kept);
         else
             g_ptr_array_add(pending, self->mine->pdata[i]);
     }
-    if (pending->len < self->mine->len)
-        lab_tell(self->plan->lab, "%u of %u runs were already finished in %s", self->mine->len - pending->len,
-                 self->mine->len, self->request->folder);
-    g_timer_start(self->since_stored);
+    self->reused += self->mine->len - first - pending->len;
+    if (pending->len == 0)
+        return true;
+    tell_reused(self);
+    if (first == 0)
+        g_timer_start(self->since_stored);
     return runner_run(self->plan->lab, pending, on_finish, self, error);
+}
+
+/* Takes in the trials that have been added to the plan. */
+static void follow_plan(sweep *self)
+{
+    const sweep_request *request = self->request;
+    const GPtrArray *trials = self->plan->trials;
+    for (size_t i = self->records->len; i < trials->len; i++)
+        if (!request->shards || (int)i % request->shards == request->shard - 1)
+            g_ptr_array_add(self->mine, trials->pdata[i]);
+    g_ptr_array_set_size(self->records, (int)trials->len);
+    json_object_set_new(self->manifest, "settings", plan_shared_fields(self->plan));
+    row_set_count(self->manifest, "runs", trials->len);
+    if (self->restart)
+        restart_extend(self->restart, self->plan);
+}
+
+static bool run_rounds(sweep *self, GError **error)
+{
+    for (size_t first = 0; first < self->mine->len;) {
+        if (!run_unfinished(self, first, error) ||
+            (self->tuner && !tuner_extend(self->tuner, self->records, error)))
+            return false;
+        first = self->mine->len;
+        if (self->tuner)
+            follow_plan(self);
+    }
+    self->may_grow = false;
+    tell_reused(self);
+    return true;
 }
 
 static bool conclude(sweep *self, GError **error)
 {
     g_autoptr(GPtrArray) finished = finished_records(self);
-    g_autoptr(json_t) reviewed = review(self->manifest, finished, error);
+    g_autoptr(json_t) reviewed = review(self->manifest, finished, self->may_grow, error);
+    if (self->tuner && !self->may_grow)
+        tuner_mark(self->tuner, self->records);
     if (self->display)
         display_update(self->display, self->records, true);
     g_clear_pointer(&self->display, display_end);
     tell_notes(self->plan->lab, reviewed);
     if (!reviewed || !self->folder || (finished->len == 0 && self->mine->len > 0))
         return reviewed;
-    if (finished->len == self->mine->len)
+    if (finished->len == self->mine->len && !self->may_grow)
         restart_prune(self->restart);
     return stage_outputs(self, error) &&
            publish(self->folder, reviewed, finished, &self->request->report, error);
@@ -210,6 +258,22 @@ static bool check_shard(const sweep_request *request, GError **error)
                       row_number(shard, "index"), row_number(shard, "count"));
 }
 
+static bool start_tuner(sweep *self, GError **error)
+{
+    const json_t *tune = json_object_get(self->request->description, "tune");
+    if (!json_object_get(tune, "settings"))
+        return true;
+    if (self->request->shards || !self->plan->lab->cluster->simulated)
+        return fail_input(
+            error,
+            "tuning 'settings' chooses each round of runs from all the results before it, so it "
+            "cannot run %s; tune a fixed grid with 'axis' instead",
+            self->request->shards ? "in shards" : "on real machines");
+    self->tuner = tuner_new(self->plan, tune, error);
+    self->may_grow = true;
+    return self->tuner && json_object_set(self->manifest, "tune", tuner_describe(self->tuner)) == 0;
+}
+
 static bool prepare(sweep *self, GError **error)
 {
     const sweep_request *request = self->request;
@@ -217,11 +281,10 @@ static bool prepare(sweep *self, GError **error)
     if (!plan_prepare(self->plan, error))
         return false;
     idle_note_plan(self->plan);
-    for (size_t i = 0; i < self->plan->trials->len; i++)
-        if (!request->shards || (int)i % request->shards == request->shard - 1)
-            g_ptr_array_add(self->mine, self->plan->trials->pdata[i]);
-    g_ptr_array_set_size(self->records, (int)self->plan->trials->len);
     self->manifest = describe(self->plan, request);
+    follow_plan(self);
+    if (!start_tuner(self, error))
+        return false;
     if (leads && request->folder) {
         self->folder = claim_folder(self, error) ? folder_open(request->folder, error) : NULL;
         if (!self->folder || !check_shard(request, error))
@@ -247,7 +310,7 @@ bool sweep_run(plan *runs, const sweep_request *request, bool *lone_failure, GEr
                           .store_after_s = STORE_EVERY_S};
     if (!prepare(&self, error))
         return false;
-    bool ran = run_unfinished(&self, error);
+    bool ran = run_rounds(&self, error);
     if (!ran && self.folder)
         lab_tell(runs->lab, "finished runs are kept in %s, and the same command continues from them",
                  request->folder);
