@@ -1,5 +1,6 @@
 #include "workloads/neural/layer.h"
 
+#include "model/tensors.h"
 #include "support/random.h"
 #include "support/simd.h"
 
@@ -29,6 +30,27 @@ void layer_draw_uniform(float *cells, size_t count, size_t fan_in, gradlab_rando
     double bound = 1 / sqrt((double)fan_in);
     for (size_t i = 0; i < count; i++)
         cells[i] = (float)(bound * (2 * random_uniform(random) - 1));
+}
+
+void layer_draw_normal(float *cells, size_t count, double deviation, gradlab_random *random)
+{
+    for (size_t i = 0; i < count; i++)
+        cells[i] = (float)(deviation * gradlab_normal(random));
+}
+
+void layer_add_flops(gradlab_model *model, double forward, double backward)
+{
+    tensor_list *tensors = (tensor_list *)model;
+    model->forward_flops += forward;
+    if (tensors->count) /* a model that was refused may have none */
+        tensors->places[tensors->count - 1].backward_flops += backward;
+}
+
+size_t layer_reserve(size_t *end, size_t cells)
+{
+    size_t line = CACHE_LINE_BYTES / sizeof(float), start = *end;
+    *end += (cells + line - 1) / line * line;
+    return start;
 }
 
 KERNEL void relu_forward(size_t count, float *values)

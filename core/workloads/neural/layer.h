@@ -30,6 +30,15 @@ void sink_column_sums(gradient_sink sink, size_t first_cell, size_t rows, size_t
  * 1 / sqrt(fan_in) of 0. */
 void layer_draw_uniform(float *cells, size_t count, size_t fan_in, gradlab_random *random);
 
+/* With mean 0. */
+void layer_draw_normal(float *cells, size_t count, double deviation, gradlab_random *random);
+
+/* Counts the flops per sample of a layer without tensors, which follows the tensor that was added last. */
+void layer_add_flops(gradlab_model *model, double forward, double backward);
+
+/* For laying out scratch: returns `*end`, and moves it past that many floats to the next cache line. */
+size_t layer_reserve(size_t *end, size_t cells);
+
 /* Both work in place. The backward pass is given the forward pass's result. */
 void relu_forward(size_t count, float *values);
 void relu_backward(size_t count, const float *out, float *d_values);
