@@ -14,6 +14,8 @@ typedef enum {
     FEEDBACK_NONE,
 } feedback_kind;
 
+extern const char *const feedback_names[]; /* in that order; ends with NULL */
+
 typedef struct {
     member_choice codec;    /* of a gradlab_codec; without a member nothing is encoded */
     feedback_kind feedback; /* never FEEDBACK_AUTO once it is resolved */
@@ -27,7 +29,13 @@ static inline const gradlab_codec *compression_codec(const compression *how)
     return how->codec.member ? how->codec.member : &codec_none;
 }
 
-/* Replaces FEEDBACK_AUTO: by `for_biased` if the codec is biased, and otherwise by none. */
+static inline bool compression_encodes(const compression *how)
+{
+    return compression_codec(how) != &codec_none;
+}
+
+/* Replaces FEEDBACK_AUTO: by `for_biased` if the codec is biased, and otherwise by none. Without a codec
+ * nothing is left out, so any feedback becomes none. */
 void compression_resolve(compression *how, feedback_kind for_biased);
 
 double compression_distortion(const compression *how);

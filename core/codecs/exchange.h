@@ -22,7 +22,8 @@ typedef struct exchange_plan exchange_plan;
 
 exchange_plan *exchange_plan_new(const exchange_request *request);
 void exchange_plan_free(exchange_plan *self);
-/* The collectives of one exchange, in order: one for each bucket and phase. */
+/* The collectives of one exchange, in order: one for each bucket and phase, less early phases that carry
+ * nothing. */
 int exchange_plan_count(const exchange_plan *self);
 const collective_plan *exchange_plan_collective(const exchange_plan *self, int index);
 /* About the memory that each rank's exchange takes, without planning it. */

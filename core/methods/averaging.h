@@ -6,7 +6,6 @@
  * overshoot when their sum at last went out. */
 #pragma once
 
-#include "methods/exchange.h"
 #include "methods/replica.h"
 
 /* Turns the average displacement into the shared model's move, and returns the flops. `memory` has a number
@@ -14,6 +13,7 @@
 typedef double averaging_optimizer(const training_settings *settings, double *move, double *memory,
                                    size_t count);
 
+void averaging_plan(training *run);
 void averaging_run_with(const training *run, net *self, averaging_optimizer *outer);
 void averaging_run(const training *run, net *self);
 

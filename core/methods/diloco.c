@@ -20,7 +20,8 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
      * meanwhile, so there that must stay below 2. */
     compression how = settings->compression;
     if (isnan(settings->outer_momentum))
-        settings->outer_momentum = how.kind->feeds_back && how.kind->distortion(how) > 0 ? 0.5 : 0.9;
+        settings->outer_momentum =
+            compression_codec(&how)->biased && compression_distortion(&how) > 0 ? 0.5 : 0.9;
     return replica_resolve_local_steps(settings, data, error);
 }
 
@@ -33,5 +34,5 @@ const method method_diloco = {.about = {"diloco",
                                         "local SGD whose averages are followed with Nesterov's momentum",
                                         .reads = AVERAGING_OPTIONS " local-steps outer-step outer-momentum"},
                               .resolve = resolve,
-                              .plan = exchange_plan,
+                              .plan = averaging_plan,
                               .run = run_rank};

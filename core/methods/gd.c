@@ -5,5 +5,5 @@ const method method_gd = {
     .about = {"gd", "gradient descent: every step is a gradient on each shard and an allreduce",
               .reads = AVERAGING_OPTIONS},
     .resolve = replica_resolve_gradients,
-    .plan = exchange_plan,
+    .plan = averaging_plan,
     .run = averaging_run};

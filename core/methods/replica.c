@@ -1,5 +1,7 @@
 #include "methods/replica.h"
 
+#include "support/simd.h"
+
 #include "training/workload.h"
 
 /* The start of `unfinished`. The model and the method's memory follow. */
@@ -124,4 +126,32 @@ bool replica_resolve_gradients(training_settings *settings, G_GNUC_UNUSED const 
         settings->batch = TRAINING_FULL_BATCH;
     settings->local_steps = 1;
     return true;
+}
+
+typedef double loose_double __attribute__((aligned(1), may_alias));
+typedef float loose_float __attribute__((aligned(1), may_alias));
+
+KERNEL void cells_store(void *cells, size_t cell_bytes, const double *values, size_t count)
+{
+    if (cell_bytes == sizeof(double))
+        memcpy(cells, values, count * sizeof(double));
+    else
+        for (size_t i = 0; i < count; i++)
+            ((loose_float *)cells)[i] = (float)values[i];
+}
+
+KERNEL void cells_add_to(const void *cells, size_t cell_bytes, double weight, double *sum, size_t count)
+{
+    if (cell_bytes == sizeof(double))
+        for (size_t i = 0; i < count; i++)
+            sum[i] += weight * ((const loose_double *)cells)[i];
+    else
+        for (size_t i = 0; i < count; i++)
+            sum[i] += weight * ((const loose_float *)cells)[i];
+}
+
+void cells_load(const void *cells, size_t cell_bytes, double *values, size_t count)
+{
+    memset(values, 0, count * sizeof *values);
+    cells_add_to(cells, cell_bytes, 1, values, count);
 }

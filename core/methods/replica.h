@@ -1,10 +1,13 @@
 /* A worker with the whole model to itself, as in every method without a parameter server. */
 #pragma once
 
-#include "net/compressor.h"
 #include "training/method.h"
 
 typedef struct replica replica;
+
+void cells_store(void *cells, size_t cell_bytes, const double *values, size_t count);
+void cells_add_to(const void *cells, size_t cell_bytes, double weight, double *sum, size_t count);
+void cells_load(const void *cells, size_t cell_bytes, double *values, size_t count);
 
 struct replica {
     const training *run;

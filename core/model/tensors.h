@@ -47,6 +47,13 @@ static inline gradlab_tensor tensor_vector(void *cells, gradlab_row_kind kind, s
     return (gradlab_tensor){cells, kind, count, "model", 1, {count}};
 }
 
+/* Some of a tensor's cells, as a vector. */
+static inline gradlab_tensor tensor_slice(const gradlab_tensor *whole, size_t first, size_t count)
+{
+    char *cells = whole->cells ? (char *)whole->cells + first * gradlab_cell_bytes(whole->kind) : NULL;
+    return tensor_vector(cells, whole->kind, count);
+}
+
 /* The view of them all as one vector. */
 static inline gradlab_tensor tensor_list_whole(const tensor_list *self, void *cells)
 {

@@ -75,7 +75,6 @@ static json_t *course_of(const training *run)
 {
     const training_settings *settings = &run->settings;
     const ps_config *servers = &settings->servers;
-    const compression *how = &settings->compression;
     const double numbers[] = {settings->step,
                               settings->lambda,
                               settings->batch,
@@ -90,8 +89,8 @@ static json_t *course_of(const training *run)
                               settings->alpha,
                               settings->beta,
                               (double)settings->seed,
-                              how->keep,
-                              how->bits,
+                              settings->keep,
+                              settings->bits,
                               (double)servers->staleness,
                               servers->budget_Bps,
                               servers->reach,
@@ -99,7 +98,8 @@ static json_t *course_of(const training *run)
                               settings->tolerance,
                               (double)settings->evaluate_every};
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s %s", settings->partition->about.name, how->kind->about.name);
+    g_string_printf(text, "%s %s", settings->partition->about.name,
+                    compression_codec(&settings->compression)->about.name);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         g_string_append_printf(text, " %.17g", numbers[i]);
     return json_string(text->str);

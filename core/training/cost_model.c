@@ -43,7 +43,7 @@ static double rounds_s(const training *run, int64_t passes, const collective_rat
     if (run->allreduce.algorithm && settings->buckets <= 1)
         return rounds * collective_model(&run->allreduce, rates).total_s;
     /* Workloads with batch gradients change the whole model at every clock. */
-    bool plain = settings->workload->descend && settings->compression.kind == &compressor_none;
+    bool plain = settings->workload->descend && !compression_encodes(&settings->compression);
     if (settings->method->uses_servers && plain && ps_is_synchronous(&run->servers) && run->servers.push &&
         !run->servers.colocated)
         return rounds * clock_s(run, rates);

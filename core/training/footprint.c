@@ -13,10 +13,10 @@ static double worker_bytes(const training_settings *settings, const dataset *dat
     double size_bytes = (double)layout.local_bytes / settings->workers;
     for (const ps_table_spec *table = layout.tables; table < layout.tables + layout.table_count; table++)
         size_bytes += (double)table->rows * ps_row_storage_bytes(table);
-    const compressor *kind = settings->compression.kind;
+    const gradlab_codec *kind = compression_codec(&settings->compression);
     bool gathers = !settings->method->uses_servers && !kind->summation && !layout.stand_in_cells;
     coding code = training_coding(settings, &layout);
-    return copies * size_bytes + (gathers ? settings->workers * (double)kind->size_bytes(&code) : 0);
+    return copies * size_bytes + (gathers ? settings->workers * (double)coding_bytes(&code, 0) : 0);
 }
 
 /* Every worker keeps track of every server. Each pair that talks has a

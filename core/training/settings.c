@@ -21,9 +21,14 @@ static void resolve_stopping(training_settings *settings, const dataset *data)
 static bool resolve_method(training_settings *settings, const dataset *data, GError **error)
 {
     const method *chosen = settings->method;
-    if (!settings->compression.kind)
-        settings->compression.kind = &compressor_none;
-    if (settings->compression.kind != &compressor_none && !member_reads(&chosen->about, "compress"))
+    const gradlab_codec *codec = settings->compression.codec.member =
+        compression_codec(&settings->compression);
+    if (member_flag(&codec->about, "keep"))
+        memcpy(&settings->compression.codec.settings, &settings->keep, sizeof settings->keep);
+    if (member_flag(&codec->about, "bits"))
+        memcpy(&settings->compression.codec.settings, &settings->bits, sizeof settings->bits);
+    compression_resolve(&settings->compression, FEEDBACK_RESET);
+    if (compression_encodes(&settings->compression) && !member_reads(&chosen->about, "compress"))
         return fail_input(error, "%s sends whole models, so it takes no --compress", chosen->about.name);
     if (!member_reads(&chosen->about, "outer-step"))
         settings->outer_step = settings->outer_momentum = NAN;
@@ -68,7 +73,7 @@ bool training_resolve(training_settings *settings, const dataset *data, GError *
     if (!settings->method->uses_servers && (layout.table_count > 1 || layout.tables->kind == GRADLAB_SPARSE))
         return fail_input(error, "%s cannot be averaged; use --method ps", learnt->about.name);
     for (int i = 0; i < layout.table_count; i++)
-        if (layout.tables[i].kind == GRADLAB_SPARSE && settings->compression.kind != &compressor_none)
+        if (layout.tables[i].kind == GRADLAB_SPARSE && compression_encodes(&settings->compression))
             return fail_input(error, "the counts of %s must arrive exactly, so it takes no --compress",
                               learnt->about.name);
     /* Now, so that the runs of a sweep, which are forked later, share it. */
@@ -90,18 +95,19 @@ int training_ranks(const training_settings *settings)
 coding training_coding(const training_settings *settings, const training_layout *layout)
 {
     bool doubles = layout->tables->kind == GRADLAB_DOUBLES && !layout->stand_in_cells;
-    return (coding){settings->compression, layout->stand_in_cells ? layout->stand_in_cells : layout->cells,
-                    doubles ? sizeof(double) : sizeof(float)};
+    return (coding){&settings->compression,
+                    tensor_vector(NULL, doubles ? GRADLAB_DOUBLES : GRADLAB_FLOATS,
+                                  layout->stand_in_cells ? layout->stand_in_cells : layout->cells)};
 }
 
 double training_damping(const training_settings *settings)
 {
-    return settings->step > 0 ? 1 : compression_damping(settings->compression, settings->workers);
+    return settings->step > 0 ? 1 : compression_damping(&settings->compression, settings->workers);
 }
 
 static double distortion_of(const training_settings *settings)
 {
-    return settings->compression.kind ? settings->compression.kind->distortion(settings->compression) : 0;
+    return compression_distortion(&settings->compression);
 }
 
 bool training_is_noisy(const training_settings *settings)

@@ -28,9 +28,11 @@ typedef struct {
     bool seeks_minimum;      /* nothing that the user chose shows an interest in steps on samples */
     int local_steps;         /* auto */
     const member *allreduce; /* NULL for the cheapest */
-    compression compression; /* a NULL kind is none */
-    int buckets;             /* of an allreduce; 0 means 1 */
-    double backward_share;   /* of a step's flops: its end, during which the buckets are finished in turn */
+    compression compression;
+    double keep;
+    int bits;
+    int buckets;           /* of an allreduce; 0 means 1 */
+    double backward_share; /* of a step's flops: its end, during which the buckets are finished in turn */
     double outer_step, outer_momentum; /* NAN for auto */
     int graph;
     int backups;       /* negative for auto */

@@ -9,7 +9,7 @@ const char *const training_status_names[] = {"running",   "reached",  "converged
 size_t training_model_bytes(const training *run)
 {
     coding code = training_coding(&run->settings, &run->layout);
-    return code.count * code.cell_bytes;
+    return code.tensor.count * gradlab_cell_bytes(code.tensor.kind);
 }
 
 /* Moves the cuts between shards so that they even out samples rather than items. */
@@ -94,6 +94,8 @@ training *training_new(const training_settings *settings, const dataset *data)
 
 void training_free(training *run)
 {
+    g_clear_pointer(&run->exchange, exchange_plan_free);
+    g_clear_pointer(&run->tensors, tensor_list_free);
     g_clear_pointer(&run->monitor, monitor_free);
     g_clear_pointer(&run->current, training_state_free);
     training_state_free(run->start);

@@ -9,6 +9,8 @@
  * All ranks of a process share the run, and only its observer writes to it. */
 #pragma once
 
+#include "codecs/coding.h"
+#include "codecs/exchange.h"
 #include "training/settings.h"
 
 /* The start of each workload's own data. */
@@ -100,6 +102,8 @@ typedef struct training {
     const double *speed_flops; /* the machines' once ranks run; until then an XML platform's is a guess */
     ps_config servers;
     collective_plan allreduce;
+    tensor_list *tensors;
+    exchange_plan *exchange;
 
     collective_plan basis_exchange; /* without an algorithm where none is due */
 

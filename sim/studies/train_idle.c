@@ -37,8 +37,8 @@ static const char *why_data_ignores(const train_settings *settings, const char *
 
 static const char *why_exchange_ignores(const training_settings *core, const char *name)
 {
-    const compressor *kind = core->compression.kind;
-    if (family_ignores(&compressors, &kind->about, name))
+    const gradlab_codec *kind = compression_codec(&core->compression);
+    if (family_ignores(&codecs, &kind->about, name))
         return "this --compress does not read it";
     if (g_str_equal(name, "backward-share") && core->buckets == 1)
         return "nothing overlaps without --buckets";

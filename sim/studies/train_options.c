@@ -64,12 +64,12 @@ static const option_group method_options = {
 static const option_group exchange_options = {
     "Compression, overlap and particular methods",
     (const option[]){
-        {"compress", OPTION_MEMBER, AT(training.compression.kind), "how the workers' updates are encoded",
-         .preset = "none", .family = &compressors},
-        {"keep", OPTION_NUMBER, AT(training.compression.keep),
-         "the share of the cells that top-k and random-k send", .preset = "0.1", .positive = true, .most = 1},
-        {"bits", OPTION_INT, AT(training.compression.bits), "that qsgd spends on a cell", .preset = "4",
-         .least = 2, .most = 16},
+        {"compress", OPTION_MEMBER, AT(training.compression.codec.member),
+         "how the workers' updates are encoded", .preset = "none", .family = &codecs},
+        {"keep", OPTION_NUMBER, AT(training.keep), "the share of the cells that top-k and random-k send",
+         .preset = "0.1", .positive = true, .most = 1},
+        {"bits", OPTION_INT, AT(training.bits), "that qsgd spends on a cell", .preset = "4", .least = 2,
+         .most = 16},
         {"buckets", OPTION_INT, AT(training.buckets),
          "parts of an allreduce, each sent while the next is computed", .preset = "1", .least = 1,
          .most = 4096},

@@ -9,7 +9,7 @@ static training_settings settings_for(const char *choice, const char *const *dat
 {
     g_auto(GStrv) words = g_strsplit(choice, " ", 0);
     training_settings settings = train_defaults("logistic", words[0], data);
-    settings.compression.kind = words[1] ? family_find(&compressors, words[1], NULL) : NULL;
+    settings.compression.codec.member = words[1] ? family_find(&codecs, words[1], NULL) : NULL;
     return settings;
 }
 
@@ -34,7 +34,7 @@ static void sending_every_cell_is_gradient_descent(void)
         plain.passes = other.passes = 20;
         plain.step = other.step = i % 2 ? 0 : 4;
         other.batch = TRAINING_FULL_BATCH;
-        other.compression.keep = 1;
+        other.keep = 1;
         other.backups = 0;
         g_autoptr(dataset) data = train_load(&plain);
         g_autoptr(training) expected = train(plain, data);
@@ -237,8 +237,8 @@ static void check_every_method(const char *path, double optimum, bool with_compr
         if (((const method *)*each)->uses_threads)
             continue;
         bool compresses = with_compressors && member_reads(*each, "compress");
-        for (const member *const *kind = compressors.members;
-             *kind && (compresses || kind == compressors.members); kind++) {
+        for (const member *const *kind = codecs.members; *kind && (compresses || kind == codecs.members);
+             kind++) {
             g_autofree char *choice = g_strjoin(" ", (*each)->name, (*kind)->name, NULL);
             check_convergence(path, optimum, choice, GRAPH_EXPONENTIAL);
         }

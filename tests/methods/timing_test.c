@@ -92,7 +92,8 @@ static void compression_pays_its_way(void)
 {
     double cells = M / 4, kept = cells / 64, encode_s = (5 * cells + kept) / SPEED;
     training_settings settings = timed("gd", 8);
-    settings.compression = (compression){family_find(&compressors, "top-k", NULL), 1.0 / 64};
+    settings.compression.codec.member = family_find(&codecs, "top-k", NULL);
+    settings.keep = 1.0 / 64;
     assert_step(settings, C + encode_s + 7 * (L + 8 * kept / B) + 8 * kept / SPEED);
     settings.method = family_find(&methods, "ps", NULL);
     assert_step(settings, C + encode_s + (L + 8 * 8 * kept / B) + 8 * kept / SPEED + (L + 8 * M / B));

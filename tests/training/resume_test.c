@@ -71,9 +71,8 @@ static void synchronous_runs_resume_bit_for_bit(void)
         settings.local_steps = 5; /* rounds that straddle passes */
         check_bit_for_bit(settings);
         settings.buckets = 3;
-        for (const member *const *kind = compressors.members; *kind && member_reads(*each, "compress");
-             kind++) {
-            settings.compression.kind = (const compressor *)*kind;
+        for (const member *const *kind = codecs.members; *kind && member_reads(*each, "compress"); kind++) {
+            settings.compression.codec.member = *kind;
             check_bit_for_bit(settings);
         }
     }

@@ -2,8 +2,8 @@
  * encoding beforehand, so none carries a length. Error feedback is applied around it.
  *
  * Most codecs have one phase: `encode` at the sender, and `add` at every receiver. With several phases, the
- * encodings of each phase are summed over the senders and given to `receive` before the next is encoded; the
- * last phase's sum is what `add` decodes. */
+ * encodings of each phase are summed over the senders and given to `receive` before the next is encoded. The
+ * last phase's sum goes to `receive` too, and is then what `add` decodes. */
 #pragma once
 
 #include "gradlab/member.h"
@@ -36,7 +36,7 @@ typedef struct {
      * divergence. */
     void (*encode)(const gradlab_coding *code, void *encoded);
     /* sum += weight * decoded. It decodes others' encodings too, so it reads only the state that `receive`
-     * writes. */
+     * wrote during this exchange. */
     void (*add)(const gradlab_coding *code, const void *encoded, double weight, const gradlab_tensor *sum);
     bool biased; /* its errors do not average out, so it gets error feedback by default */
 
@@ -45,7 +45,7 @@ typedef struct {
     /* Optional: what a phase is charged. By default a flop per cell to encode, and one to decode. */
     gradlab_coding_cost (*cost)(const gradlab_coding *code);
     /* Only where encodings can be summed as they are. They then go through an allreduce, and otherwise
-     * through an allgather. */
+     * through an allgather. Tensors travel together, so a phase has one reduction for all of them. */
     const gradlab_reduction *(*summation)(const gradlab_coding *code);
     int phases; /* 0 means 1; more need `summation` and `receive` */
     void (*receive)(const gradlab_coding *code, const void *sum);

@@ -1,8 +1,8 @@
 /* The shape and the independent settings of a parameter server. Every rank of a run is given the same. */
 #pragma once
 
+#include "codecs/codec.h"
 #include "gradlab/keys.h"
-#include "net/compressor.h"
 #include "ps/tables/priority.h"
 #include "ps/tables/rule.h"
 
@@ -24,7 +24,7 @@ typedef struct {
     double reach;                /* 0 until a training run has chosen it */
     const ps_model *rule_memory; /* to go on from, or NULL */
 
-    compression compression; /* of the workers' updates; a NULL kind is none */
+    compression compression; /* of the workers' updates; resolved, or zeros for none */
     size_t stand_in_cells;   /* if not 0, each cell travels as this many floats would */
 
     const ps_model *initial;

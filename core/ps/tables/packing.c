@@ -2,6 +2,8 @@
  */
 #include "ps/tables/packing.h"
 
+#include "codecs/message.h"
+
 struct ps_packer {
     uint64_t packed; /* messages so far */
     ps_model *withheld;
@@ -9,7 +11,7 @@ struct ps_packer {
 
 ps_packer *ps_packer_new(const ps_config *config)
 {
-    if (!config->compression.kind || config->compression.kind == &compressor_none)
+    if (!compression_encodes(&config->compression))
         return NULL;
     return g_memdup2(&(ps_packer){0, ps_model_like(config->initial, 0, 1)}, sizeof(ps_packer));
 }
@@ -41,7 +43,7 @@ void ps_packer_load(ps_packer *packer, wire_reader memory)
 void ps_packer_release(ps_uplink *uplink, uint32_t id)
 {
     ps_row residual = ps_model_row(uplink->packer->withheld, id);
-    if (!uplink->config->compression.kind->feeds_back)
+    if (uplink->config->compression.feedback != FEEDBACK_RESET)
         return;
     residual.kind->add(ps_model_row(uplink->rows, id), ps_row_cells(residual));
     memset(residual.storage, 0, residual.columns * residual.kind->cell_bytes);
@@ -50,16 +52,18 @@ void ps_packer_release(ps_uplink *uplink, uint32_t id)
 
 static coding coding_of(const ps_config *config, size_t cells, int sender, uint64_t index)
 {
-    return coding_open(config->compression, cells, config->initial->tables->kind->cell_bytes, config->seed,
-                       sender, index);
+    coding code = {&config->compression, tensor_vector(NULL, config->initial->tables->spec.kind, cells)};
+    coding_seed(&code, config->seed, sender, index);
+    return code;
 }
 
 /* The coding that is paid for. */
 static coding billed(const ps_config *config, size_t cells)
 {
-    return config->stand_in_cells
-               ? (coding){config->compression, cells * config->stand_in_cells, sizeof(float)}
-               : coding_of(config, cells, 0, 0);
+    coding code = coding_of(config, cells, 0, 0);
+    if (config->stand_in_cells)
+        code.tensor = tensor_vector(NULL, GRADLAB_FLOATS, cells * config->stand_in_cells);
+    return code;
 }
 
 typedef struct {
@@ -76,11 +80,13 @@ static packed_body open_body(const ps_config *config, wire_reader body)
     wire_get(&body, &parts.index, sizeof parts.index);
     parts.ids.left = wire_get_u32(&body) * sizeof(uint32_t);
     parts.ids.next = wire_take(&body, parts.ids.left);
-    if (body.broken || parts.ids.left / sizeof(uint32_t) > config->initial->rows)
+    if (body.broken || config->initial->tables->kind->sparse ||
+        parts.ids.left / sizeof(uint32_t) > config->initial->rows)
         return (packed_body){0};
     for (wire_reader ids = parts.ids; ids.left;) {
         uint32_t id = wire_get_u32(&ids);
-        if (id >= config->initial->rows || ps_model_table_of(config->initial, id)->kind->sparse)
+        if (id >= config->initial->rows ||
+            ps_model_table_of(config->initial, id)->kind != config->initial->tables->kind)
             return (packed_body){0};
         parts.cells += ps_model_table_of(config->initial, id)->spec.columns;
     }
@@ -93,54 +99,60 @@ GBytes *ps_unpack(const ps_config *config, GBytes *message, double *flops)
     wire_reader body;
     ps_header header = ps_message_open(message, &body);
     packed_body parts = open_body(config, body);
-    const compressor *kind = config->compression.kind;
-    if (!parts.cells || !kind)
+    if (!parts.cells || !compression_encodes(&config->compression))
         return NULL;
     coding code = coding_of(config, parts.cells, 0, parts.index), bill = billed(config, parts.cells);
-    if (parts.encoding.left != kind->size_bytes(&code))
+    if (parts.encoding.left != message_part_bytes(&code))
         return NULL;
-    g_autofree double *values = g_new0(double, parts.cells);
-    kind->add(&code, parts.encoding.next, 1, values);
-    *flops += kind->cost(&bill).decode_flops;
+    const ps_kind *kind = config->initial->tables->kind;
+    g_autofree char *values = g_malloc0_n(parts.cells, kind->cell_bytes);
+    message_part_add(&code, parts.encoding.next, NULL, 1, values);
+    *flops += message_part_add_flops(&bill);
 
     wire_writer plain = {0};
     header.kind = PS_UPDATE;
     wire_put(&plain, &header, sizeof header);
-    for (const double *next = values; parts.ids.left;) {
-        uint32_t id = wire_get_u32(&parts.ids);
-        const ps_table *table = ps_model_table_of(config->initial, id);
-        uint32_t columns = table->spec.columns;
-        cells_store(ps_row_begin(&plain, table->kind, columns), table->kind->cell_bytes, next, columns);
-        ps_row_end(&plain, table->kind, id, columns);
-        next += columns;
+    for (char *next = values; parts.ids.left;) {
+        uint32_t id = wire_get_u32(&parts.ids),
+                 columns = ps_model_table_of(config->initial, id)->spec.columns;
+        ps_row_write(&plain, id, (ps_row){kind, next, columns});
+        next += columns * kind->cell_bytes;
     }
     return wire_finish(&plain);
 }
 
-/* Leaves each row as the parent will have it, and withholds the rest, without the weight that it was given.
- */
-static void keep_decoded(ps_uplink *uplink, GBytes *decoded, double *residuals)
+/* Leaves each row as the parent will have it, and withholds the rest. What error reset withholds will pass
+ * through the row again, so it loses the weight that it was given. */
+static void keep_decoded(ps_uplink *uplink, GBytes *decoded, char *residuals)
 {
     wire_reader rows;
     ps_message_open(decoded, &rows);
     uint32_t id;
-    for (ps_cells deltas; ps_model_next_row(uplink->rows, &rows, &id, &deltas); residuals += deltas.count) {
+    for (ps_cells deltas; ps_model_next_row(uplink->rows, &rows, &id, &deltas);) {
         ps_row row = ps_model_row(uplink->rows, id);
         ps_row_assign(row, ps_row_cells(ps_model_row(uplink->base, id)));
         row.kind->add(row, deltas);
-        double weight = ps_uplink_weight(uplink, id);
-        for (uint32_t i = 0; i < deltas.count; i++)
-            residuals[i] = weight > 0 ? residuals[i] / weight : 0;
-        cells_store(ps_model_row(uplink->packer->withheld, id).storage, row.kind->cell_bytes, residuals,
-                    deltas.count);
+        if (!residuals)
+            continue;
+        double weight =
+            uplink->config->compression.feedback == FEEDBACK_RESET ? ps_uplink_weight(uplink, id) : 1;
+        GRADLAB_WITH_REAL(uplink->rows->tables->spec.kind, {
+            real *withheld = ps_model_row(uplink->packer->withheld, id).storage;
+            for (uint32_t i = 0; i < deltas.count; i++)
+                withheld[i] = weight > 0 ? ((const real *)residuals)[i] / (real)weight : 0;
+        });
+        residuals += deltas.count * row.kind->cell_bytes;
     }
 }
 
 GBytes *ps_packer_post(ps_uplink *uplink, ps_parent *parent, ps_header header)
 {
     const ps_config *config = uplink->config;
+    size_t cell_bytes = config->initial->tables->kind->cell_bytes;
     g_autoptr(GBytes) draft = wire_finish(&parent->updates);
-    g_autofree double *values = g_new(double, g_bytes_get_size(draft) / sizeof(float));
+    g_autofree char *values = g_malloc(g_bytes_get_size(draft));
+    g_autofree char *residuals =
+        config->compression.feedback == FEEDBACK_NONE ? NULL : g_malloc(g_bytes_get_size(draft));
     g_auto(wire_writer) ids = {0};
     wire_reader rows;
     ps_message_open(draft, &rows);
@@ -148,24 +160,26 @@ GBytes *ps_packer_post(ps_uplink *uplink, ps_parent *parent, ps_header header)
     uint32_t id;
     for (ps_cells deltas; ps_model_next_row(uplink->rows, &rows, &id, &deltas); cells += deltas.count) {
         wire_put_u32(&ids, id);
-        cells_load(deltas.data, ps_model_table_of(uplink->rows, id)->kind->cell_bytes, values + cells,
-                   deltas.count);
+        memcpy(values + cells * cell_bytes, deltas.data, deltas.count * cell_bytes);
+        if (residuals)
+            memcpy(residuals + cells * cell_bytes, ps_model_row(uplink->packer->withheld, id).storage,
+                   deltas.count * cell_bytes);
     }
 
     uint64_t index = uplink->packer->packed++;
     coding code = coding_of(config, cells, uplink->outbox->rank, index), bill = billed(config, cells);
-    size_t size_bytes = code.how.kind->size_bytes(&code);
     wire_writer *packed = ps_draft(&parent->updates);
     wire_put(packed, &index, sizeof index);
     wire_put_u32(packed, ids.size / sizeof id);
     wire_put(packed, ids.data, ids.size);
-    coding_send(&code, values, wire_reserve(packed, size_bytes));
-    packed->size += size_bytes;
-    uplink->outbox->flops += code.how.kind->cost(&bill).encode_flops;
+    message_part_write(&code, values, residuals, packed);
+    /* The one decoding below would serve the feedback too. */
+    uplink->outbox->flops +=
+        message_part_write_flops(&bill) - (residuals ? message_part_add_flops(&bill) : 0);
     header.kind = PS_PACKED;
     GBytes *decoded =
         ps_unpack(config, ps_post(uplink->outbox, packed, parent->address, header), &uplink->outbox->flops);
-    keep_decoded(uplink, decoded, values);
+    keep_decoded(uplink, decoded, residuals);
     return decoded;
 }
 
@@ -174,8 +188,8 @@ double ps_packed_share(const ps_config *config)
     const ps_table *table = config->initial->tables;
     coding code = coding_of(config, (size_t)table->spec.rows * table->spec.columns, 0, 0);
     double id_bytes = (double)table->spec.rows * sizeof(uint32_t);
-    return (id_bytes + (double)code.how.kind->size_bytes(&code)) /
-           (id_bytes + (double)(code.count * code.cell_bytes));
+    return (id_bytes + (double)message_part_bytes(&code)) /
+           (id_bytes + (double)(code.tensor.count * table->kind->cell_bytes));
 }
 
 uint64_t ps_wire_bytes(const ps_config *config, GBytes *message)
@@ -189,7 +203,7 @@ uint64_t ps_wire_bytes(const ps_config *config, GBytes *message)
         packed_body parts = open_body(config, body);
         coding bill = billed(config, parts.cells);
         present_bytes = parts.encoding.left;
-        billed_bytes = bill.how.kind->size_bytes(&bill);
+        billed_bytes = message_part_bytes(&bill);
     } else if (kind != PS_PULL) {
         uint32_t id;
         for (ps_cells cells; ps_model_next_row(config->initial, &body, &id, &cells);) {

@@ -17,7 +17,7 @@ struct ps_surplus {
     ps_model *left;  /* the sum of their surpluses */
     ps_model *shown; /* in the cached rows, which lose a surplus only when they arrive */
     GArray *ids;     /* of the rows that have one */
-    wire_writer values, cells;
+    wire_writer cells;
 };
 
 static ps_surplus *surplus_of(ps_uplink *uplink)
@@ -37,7 +37,6 @@ void ps_surplus_free(ps_surplus *surplus)
     ps_model_free(surplus->left);
     ps_model_free(surplus->shown);
     g_array_unref(surplus->ids);
-    wire_writer_clear(&surplus->values);
     wire_writer_clear(&surplus->cells);
     g_free(surplus);
 }
@@ -45,11 +44,13 @@ void ps_surplus_free(ps_surplus *surplus)
 /* Lent until the next call. */
 static ps_cells scaled(ps_surplus *self, ps_cells cells, size_t cell_bytes, double factor)
 {
-    double *values = wire_reserve(&self->values, cells.count * sizeof *values);
-    memset(values, 0, cells.count * sizeof *values);
-    cells_add_to(cells.data, cell_bytes, factor, values, cells.count);
     void *result = wire_reserve(&self->cells, cells.count * cell_bytes);
-    cells_store(result, cell_bytes, values, cells.count);
+    /* Cells in a message are not aligned. */
+    memmove(result, cells.data, cells.count * cell_bytes);
+    GRADLAB_WITH_REAL(cell_bytes == sizeof(double) ? GRADLAB_DOUBLES : GRADLAB_FLOATS, {
+        for (real *cell = result; cell < (real *)result + cells.count; cell++)
+            *cell = (real)(factor * *cell);
+    });
     return (ps_cells){result, cells.count};
 }
 

@@ -121,7 +121,7 @@ static void post_updates(ps_uplink *uplink, ps_parent *parent)
  * enlarged, so there the surplus comes from the draft. */
 static void post_keeping_surplus(ps_uplink *uplink, ps_parent *parent)
 {
-    bool noisy = uplink->packer && !uplink->config->compression.kind->feeds_back;
+    bool noisy = uplink->packer && uplink->config->compression.feedback == FEEDBACK_NONE;
     g_autoptr(GBytes) draft = noisy ? g_bytes_new(parent->updates.data, parent->updates.size) : NULL;
     post_updates(uplink, parent);
     ps_surplus_keep(uplink, parent, noisy ? draft : g_queue_peek_tail(&parent->unconfirmed));

@@ -1,0 +1,14 @@
+#include "codecs/codec.h"
+
+/* clang-format off */
+#define CODECS(X) \
+    X(codec_none) \
+    X(codec_float16) \
+    X(codec_top_k) \
+    X(codec_random_k) \
+    X(codec_qsgd) \
+    X(codec_sign) \
+    /* end */
+/* clang-format on */
+
+FAMILY(codecs, "codec", gradlab_codec, CODECS);
