@@ -6,8 +6,6 @@
 /* Marks out of ten in half steps are classes; prices or ages that hardly repeat are not. */
 enum { FEW_CLASSES = 21, LEAST_MEAN_SIZE = 3 };
 
-#define OTHER_TARGET "if another column holds the classes, name it with --formula 'TARGET ~ .'"
-
 bool classes_plausible(size_t distinct, size_t count, bool whole)
 {
     bool repeated = count >= LEAST_MEAN_SIZE * distinct, few = distinct <= FEW_CLASSES;
@@ -22,13 +20,11 @@ bool classes_check(char **names, size_t count, const char *source, GError **erro
                           "%s: every sample has the label '%.40s', and at least two classes are needed",
                           source, names[0]);
     if (classes > CLASSES_MOST)
-        return fail_input(error, "%s: the target has more classes than the limit of %d; " OTHER_TARGET,
-                          source, CLASSES_MOST);
+        return fail_input(error, "%s: the target has more classes than the limit of %d", source,
+                          CLASSES_MOST);
     return classes_plausible(classes, count, true) ||
-           fail_input(
-               error,
-               "%s: the target has %zu different values in %zu samples, too many for classes; " OTHER_TARGET,
-               source, classes, count);
+           fail_input(error, "%s: the target has %zu different values in %zu samples, too many for classes",
+                      source, classes, count);
 }
 
 /* The place of the first that is not less than the value. */
@@ -80,8 +76,7 @@ char **classes_number(labels training, labels test, GError **error)
     for (size_t rank = 0; rank < distinct; rank++) {
         names[rank] = g_strdup_printf("%.15g", sorted[rank]);
         if (sorted[rank] != floor(sorted[rank]) && !classes_plausible(distinct, training.count, false)) {
-            fail_input(error,
-                       "%s: the target is a quantity, with values such as %s, and not a class; " OTHER_TARGET,
+            fail_input(error, "%s: the target is a quantity, with values such as %s, and not a class",
                        training.source, names[rank]);
             return NULL;
         }

@@ -8,6 +8,9 @@ enum { CLASSES_MOST = 10000 };
 /* Ends the refusal of more than two classes. */
 #define CLASSES_ADVICE "; softmax and mlp take more"
 
+/* Ends a refusal of the target of a table. */
+#define CLASSES_OTHER_COLUMN "; if another column holds the classes, name it with --formula 'TARGET ~ .'"
+
 typedef struct {
     double *values;
     size_t count;

@@ -90,6 +90,19 @@ void examples_coefficients(const examples *self, const double *weights, double *
     }
 }
 
+/* With large offsets the intercept's terms nearly cancel, so they are summed in long doubles. */
+void examples_weights(const examples *self, const double *coefficients, double *weights)
+{
+    long double shift = 0;
+    for (uint32_t feature = 0; feature < self->features; feature++) {
+        weights[feature] =
+            self->scales ? coefficients[feature] * self->scales[feature] : coefficients[feature];
+        shift += self->scales ? (long double)coefficients[feature] * self->means[feature] : 0;
+    }
+    if (self->intercept)
+        weights[0] = (double)(weights[0] + shift);
+}
+
 /* The lower triangle of Z'Z/n for the standardized columns Z, so that its diagonal holds ones and zeros. */
 static void fill_correlations(const examples *self, gsl_matrix *products)
 {

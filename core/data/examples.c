@@ -49,9 +49,10 @@ static bool relabel(examples *rows, double lower, double upper, const char *sour
     for (size_t row = 0; row < rows->rows; row++) {
         double label = rows->targets[row];
         if (label != lower && label != upper)
-            return fail_input(
-                error, "%s: row %zu of the data has the label %.15g, but the two classes are %.15g and %.15g",
-                source, row + 1, label, lower, upper);
+            return fail_input(error,
+                              "%s: row %zu of the data has the label %.15g, but the two classes are %.15g "
+                              "and %.15g" CLASSES_ADVICE,
+                              source, row + 1, label, lower, upper);
         rows->targets[row] = label == upper ? 1 : -1;
     }
     return true;
@@ -73,15 +74,37 @@ static bool make_two_classes(examples *self, const examples_request *request, GE
            (!self->test || relabel(self->test, lower, upper, request->test_source, error));
 }
 
+/* Such a class is often a slip of the keyboard. */
+static void note_lone_class(examples *self)
+{
+    size_t classes = g_strv_length(self->classes), lone = 0, first = 0;
+    g_autofree size_t *sizes = g_new0(size_t, classes);
+    for (size_t row = 0; row < self->rows; row++)
+        sizes[(size_t)self->targets[row]]++;
+    for (size_t class = 0; class < classes; class ++)
+        if (sizes[class] == 1 && !lone++)
+            first = class;
+    if (lone)
+        add_note(self->notes, "%zu of the %zu classes %s only one row, such as '%.40s'", lone, classes,
+                 lone == 1 ? "has" : "have", self->classes[first]);
+}
+
+/* Classes in text already have their names and numbers. */
 static bool make_classes(examples *self, const examples_request *request, GError **error)
 {
+    labels training = {self->targets, self->rows, name_of_all(request->sources)}, test = {0};
+    if (self->test)
+        test = (labels){self->test->targets, self->test->rows, request->test_source};
+    g_autoptr(GError) refusal = NULL;
     if (self->classes)
-        return true;
-    labels training = {self->targets, self->rows, name_of_all(request->sources)};
-    labels test =
-        self->test ? (labels){self->test->targets, self->test->rows, request->test_source} : (labels){0};
-    self->classes = classes_number(training, test, error);
-    return self->classes;
+        classes_check(self->classes, self->rows, training.source, &refusal);
+    else
+        self->classes = classes_number(training, test, &refusal);
+    if (refusal)
+        return fail_input(error, "%s%s", refusal->message,
+                          self->from_table && !request->formula ? CLASSES_OTHER_COLUMN : "");
+    note_lone_class(self);
+    return true;
 }
 
 /* `to` may be `from`, if it has no more rows than come before this one. */
@@ -189,4 +212,14 @@ char *examples_name(const examples *self, uint32_t feature)
     if (self->intercept && feature == 0)
         return g_strdup(EXAMPLES_INTERCEPT);
     return g_strdup_printf("%u", feature - self->intercept + self->first_index);
+}
+
+dictionary *examples_names(const examples *self)
+{
+    dictionary *names = dictionary_new();
+    for (uint32_t feature = 0; feature < self->features; feature++) {
+        g_autofree char *name = examples_name(self, feature);
+        dictionary_add(names, name, strlen(name));
+    }
+    return names;
 }

@@ -2,6 +2,7 @@
  * `examples` belongs to it. docs/data.md has the rules. */
 #pragma once
 
+#include "data/dictionary.h"
 #include "data/header.h"
 #include "data/input.h"
 
@@ -58,6 +59,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(examples, examples_free)
 /* As R names it, or the index in a LIBSVM file. The caller frees it. */
 char *examples_name(const examples *self, uint32_t feature);
 
+/* All the names, numbered as their features are. The caller frees it. */
+dictionary *examples_names(const examples *self);
+
 /* Rescales the features of the training and test rows to a mean square of 1 in training. They are centred
  * first in a table with an intercept; elsewhere that would change the model or fill sparse rows. A constant
  * column is not scaled. Targets are left alone. */
@@ -67,6 +71,8 @@ void examples_standardize_for_bias(examples *self);
 
 /* Turns weights learnt on these rows into coefficients in the file's units, standardized or not. */
 void examples_coefficients(const examples *self, const double *weights, double *coefficients);
+/* The reverse. */
+void examples_weights(const examples *self, const double *coefficients, double *weights);
 
 /* Fails, naming the columns, when some of a table's are linearly dependent, so that least squares has no
  * single answer. Adds a note instead for LIBSVM text, which is often one-hot by design and has no formula to

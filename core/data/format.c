@@ -182,6 +182,8 @@ const char *format_of_binary(const char *bytes, size_t size_bytes)
             memcmp(bytes + known[i].offset, known[i].signature, length) == 0)
             return known[i].name;
     }
+    if (size_bytes > 8 && memcmp(bytes + 4, "\0\0\0\0{", 5) == 0)
+        return "a safetensors file, the model of a workload such as mlp";
     return idx_begins(bytes, size_bytes) ? "an IDX file of images or labels, which softmax, mlp and cnn read"
                                          : NULL;
 }

@@ -35,7 +35,7 @@ static void gather_one(const gradlab_samples *samples, size_t sample, float *row
             row[samples->columns[entry]] = samples->values[entry];
     } else if (samples->values) {
         memcpy(row, samples->values + sample * features, features * sizeof *row);
-    } else {
+    } else if (samples->bytes) {
         for (size_t at = 0; at < features; at++)
             row[at] = samples->bytes[sample * features + at];
     }
@@ -45,6 +45,10 @@ void gradlab_gather(const gradlab_samples *samples, const uint32_t *indices, siz
 {
     if (!samples || (count && (!indices || !rows)))
         misuse("was given NULL for its samples, indices or rows");
+    if (!count)
+        return;
+    if (!samples->values && (!samples->bytes || samples->offsets))
+        misuse("was given samples that have no features");
     for (size_t i = 0; i < count; i++)
         if (indices[i] >= samples->count)
             misuse("was asked for sample %u of %zu, which are numbered from 0", indices[i], samples->count);

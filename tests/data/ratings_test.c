@@ -49,6 +49,32 @@ static void test_time_in_ticks(void)
     g_assert_cmpfloat(read->entries[0].value, ==, 5);
 }
 
+/* Each rating's value is its row, which says whose it must be. Every tenth user has one rating only. */
+static void test_holdout(void)
+{
+    g_autoptr(GString) text = g_string_new("user,item,rating\n");
+    for (int row = 0; row < 200; row++)
+        g_string_append_printf(text, "%d,%d,%d\n", row % 10 ? row % 10 : row, row % 7, row);
+    g_autofree char *path = scratch_file("r", text->str);
+    g_autoptr(ratings) read =
+        ratings_read(&(ratings_request){(const char *[]){path, NULL}, .holdout = 0.3}, NULL);
+    g_assert_cmpuint(read->count, ==, 140);
+    g_assert_cmpuint(read->file_starts[1], ==, 140);
+    g_assert_cmpuint(read->unseen, >, 0);
+    g_assert_cmpuint(read->test_count + read->unseen, ==, 60);
+    g_assert_cmpuint(dictionary_size(read->users) + read->unseen, ==, 9 + 20);
+    bool seen[200] = {0};
+    for (size_t i = 0; i < read->count + read->test_count; i++) {
+        rating each = i < read->count ? read->entries[i] : read->test[i - read->count];
+        int row = (int)each.value;
+        g_assert_false(seen[row]);
+        seen[row] = true;
+        g_assert_cmpint(g_ascii_strtoll(dictionary_text(read->users, each.user), NULL, 10), ==,
+                        row % 10 ? row % 10 : row);
+        g_assert_cmpint(g_ascii_strtoll(dictionary_text(read->items, each.item), NULL, 10), ==, row % 7);
+    }
+}
+
 static void test_unseen_ids(void)
 {
     g_autoptr(ratings) read =
@@ -136,5 +162,6 @@ int main(int argc, char **argv)
     g_test_add_func("/ratings/formula", test_formula);
     g_test_add_func("/ratings/refusals", test_refusals);
     g_test_add_func("/ratings/movielens", test_movielens);
+    g_test_add_func("/ratings/holdout", test_holdout);
     return g_test_run();
 }

@@ -8,9 +8,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     const char *path = fuzz_file(data, size);
     g_autoptr(GError) error = NULL;
-    g_autoptr(examples) rows = examples_read(
-        &(examples_request){(const char *[]){path, NULL}, size % 2 ? path : NULL, .purpose = size % 3},
-        &error);
+    g_autoptr(examples) rows =
+        examples_read(&(examples_request){(const char *[]){path, NULL}, size % 2 ? path : NULL,
+                                          .purpose = size / 2 % 4, .holdout = size % 6 ? 0 : 0.3},
+                      &error);
     g_assert_true(!rows != !error);
     if (!rows || rows->features > MOST_FEATURES)
         return 0;
