@@ -2,7 +2,7 @@
 
 #include "lab/store/files.h"
 #include "lab/store/shipped.h"
-#include "platform/profiles.h"
+#include "platform/xml.h"
 
 #include <math.h>
 #include <string.h>
@@ -107,7 +107,7 @@ platform_file *platform_file_read(const char *path, GError **error)
         return NULL;
     }
     if (self->is_xml) {
-        self->profiles = platform_profiles(path, text);
+        self->profiles = xml_profiles(path, text);
         return g_steal_pointer(&self);
     }
     if (!(self->document = files_read_json(path, PLATFORM_FILE_FORMAT, error)))

@@ -1,6 +1,6 @@
 #include "simgrid/hosts.h"
 
-#include "simgrid/xml_rewrite.h"
+#include "platform/xml.h"
 
 #include <math.h>
 #include <simgrid/host.h>

@@ -1,7 +1,7 @@
 /* The input is tried as a platform file, as the text of an XML platform, and as stragglers. */
 #include "platform/file.h"
 #include "platform/stragglers.h"
-#include "simgrid/xml_rewrite.h"
+#include "platform/xml.h"
 #include "support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
