@@ -36,7 +36,7 @@ static bool redraw(const char *path, const report_request *report, GError **erro
                           path);
     g_autoptr(results_folder) stored = folder_open(path, error);
     return stored && folder_stage_stored(stored, manifest, error) &&
-           folder_publish(stored, manifest, report, error);
+           folder_publish(stored, manifest, report_write, report, error);
 }
 
 /* A results folder, or a folder of them, which gets an index page. */

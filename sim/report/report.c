@@ -270,7 +270,7 @@ static void warn_of_unchecked_convergence(const report *self)
         }
 }
 
-bool report_write(const char *stored, const char *into, const report_request *request, GError **error)
+bool report_write(const char *stored, const char *into, const void *request, GError **error)
 {
     g_autoptr(results) from = load_checked(stored, error);
     if (!from)
@@ -278,7 +278,7 @@ bool report_write(const char *stored, const char *into, const report_request *re
     g_autoptr(GString) page = page_begin(title_of(from));
     report self = {from, into, request, page};
     warn_of_unchecked_convergence(&self);
-    if (!add_findings(from, page, request->text, error) || !add_figures(&self, error) ||
+    if (!add_findings(from, page, self.request->text, error) || !add_figures(&self, error) ||
         !add_tables(&self, error))
         return false;
     add_tuning(&self);

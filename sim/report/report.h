@@ -20,8 +20,8 @@ typedef struct {
 } report_request;
 
 /* Reads the results folder `stored` and writes report.html and figures/ into the folder `into`. A missing
- * gnuplot is a note, not a failure. */
-bool report_write(const char *stored, const char *into, const report_request *request, GError **error);
+ * gnuplot is a note, not a failure. It is a folder_reporter, and `request` is a report_request. */
+bool report_write(const char *stored, const char *into, const void *request, GError **error);
 
 /* Writes FOLDER/index.html, which lists each results folder directly inside FOLDER. */
 bool report_write_index(const char *folder, GError **error);

@@ -1,5 +1,6 @@
 #include "simgrid/simgrid.h"
 
+#include "report/timeline_file.h"
 #include "simgrid/flows.h"
 #include "virtual/virtual.h"
 

@@ -3,7 +3,7 @@
 #include "platform/file.h"
 #include "platform/stragglers.h"
 #include "platform/topology.h"
-#include "virtual/timeline.h"
+#include "report/timeline_file.h"
 
 #include <math.h>
 #include <string.h>

@@ -36,7 +36,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(timeline, timeline_free)
 /* Both are called at the time when the thing ends. */
 void timeline_add_span(timeline *self, int rank, timeline_span span);
 void timeline_add_message(timeline *self, timeline_message message);
-
-/* A path ending in .json gets Trace Event JSON, and one in .svg, .png or .pdf a figure. */
-bool timeline_check_path(const char *path, GError **error);
-bool timeline_write(const timeline *self, const char *path, GError **error);

@@ -233,14 +233,15 @@ static bool replace_files(const results_folder *self, const json_t *files, GErro
     return true;
 }
 
-bool folder_publish(results_folder *self, json_t *manifest, const report_request *report, GError **error)
+bool folder_publish(results_folder *self, json_t *manifest, folder_reporter report, const void *request,
+                    GError **error)
 {
     g_autofree char *drawn = folder_private(self, "drawn");
     g_autoptr(GError) undrawn = NULL;
     files_remove(drawn);
     bool done = stage_manifest(self, manifest, error);
     if (done && report && g_mkdir_with_parents(drawn, 0777) == 0 &&
-        report_write(self->stage, drawn, report, &undrawn))
+        report(self->stage, drawn, request, &undrawn))
         done = files_copy(drawn, self->stage, error) && stage_manifest(self, manifest, error);
     files_remove(drawn);
     if (!done || !replace_files(self, json_object_get(manifest, "files"), error))

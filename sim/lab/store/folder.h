@@ -34,7 +34,6 @@
 
 #include "lab/store/claims.h"
 #include "lab/store/row.h"
-#include "report/report.h"
 
 #define FOLDER_RUNS "runs.csv"
 #define FOLDER_CURVES "curves.csv"
@@ -75,7 +74,11 @@ bool folder_stage_tables(results_folder *self, const json_t *manifest, const GPt
 /* Stages what the manifest lists, but for the report and its figures. */
 bool folder_stage_stored(results_folder *self, const json_t *manifest, GError **error);
 
-/* Replaces what gradlab wrote here before by what is staged, with the manifest and, if `report` is not NULL,
- * the figures and report. Fails rather than replace any other file. The tables are kept even if the report
- * fails. */
-bool folder_publish(results_folder *self, json_t *manifest, const report_request *report, GError **error);
+/* Reads the results in the folder `stored`, and writes a report on them into the folder `into`. */
+typedef bool (*folder_reporter)(const char *stored, const char *into, const void *request, GError **error);
+
+/* Replaces what gradlab wrote here before by what is staged, with the manifest and, unless `report` is NULL,
+ * what that writes. Fails rather than replace any other file. The tables are kept even if the report fails.
+ */
+bool folder_publish(results_folder *self, json_t *manifest, folder_reporter report, const void *request,
+                    GError **error);

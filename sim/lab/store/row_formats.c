@@ -1,7 +1,6 @@
 #include "lab/store/row_formats.h"
 
 #include "data/csv.h"
-#include "lab/progress.h"
 #include "options/units.h"
 
 #include <math.h>
@@ -171,7 +170,6 @@ static void print_csv_line(rows_printer *self, const json_t *row)
 
 void rows_add(rows_printer *self, const json_t *row)
 {
-    progress_erase();
     if (self->format == ROWS_JSON) {
         fputs(self->printed ? ",\n" : "[\n", stdout);
         print_object(row);

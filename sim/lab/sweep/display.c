@@ -183,6 +183,7 @@ void display_update(display *self, const GPtrArray *records, bool last)
             continue;
         if (!self->printer)
             begin(self, records, row);
+        progress_erase();
         rows_add(self->printer, row);
         if (self->format == ROWS_TABLE && self->plan->trials->len == 1)
             rows_print_details(row);

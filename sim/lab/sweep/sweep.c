@@ -114,7 +114,8 @@ static bool publish(results_folder *into, json_t *reviewed, const GPtrArray *rec
                     const report_request *report, GError **error)
 {
     return folder_stage_tables(into, reviewed, records, error) &&
-           folder_publish(into, reviewed, json_object_get(reviewed, "finished") ? NULL : report, error);
+           folder_publish(into, reviewed, json_object_get(reviewed, "finished") ? NULL : report_write, report,
+                          error);
 }
 
 bool sweep_store(lab *in, results_folder *into, const json_t *manifest, GPtrArray *records,

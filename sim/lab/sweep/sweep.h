@@ -4,6 +4,7 @@
 #include "lab/plan.h"
 #include "lab/store/folder.h"
 #include "lab/store/row_formats.h"
+#include "report/report.h"
 
 typedef struct {
     rows_format format;

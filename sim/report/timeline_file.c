@@ -1,5 +1,4 @@
-/* Writes a timeline as a figure, or in the Trace Event format that Perfetto and Chrome read. */
-#include "virtual/timeline.h"
+#include "report/timeline_file.h"
 
 #include "lab/store/files.h"
 #include "options/units.h"
