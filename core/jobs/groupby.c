@@ -117,5 +117,5 @@ const job job_groupby = {
     .body = sample_sort,
     .plans = sample_sort_plans,
     .assess = sample_sort_assess,
-    .particulars = &(sorting_job){.keeps_keys_together = true, .combine = combine, .answer = answer},
+    .particulars = &(const sorting_job){.keeps_keys_together = true, .combine = combine, .answer = answer},
 };

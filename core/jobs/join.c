@@ -80,5 +80,5 @@ const job job_join = {
     .body = sample_sort,
     .plans = sample_sort_plans,
     .assess = sample_sort_assess,
-    .particulars = &(sorting_job){.keeps_keys_together = true, .answer = answer},
+    .particulars = &(const sorting_job){.keeps_keys_together = true, .answer = answer},
 };

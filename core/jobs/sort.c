@@ -34,5 +34,5 @@ const job job_sort = {
     .body = sample_sort,
     .plans = sample_sort_plans,
     .assess = sample_sort_assess,
-    .particulars = &(sorting_job){.answer = answer},
+    .particulars = &(const sorting_job){.answer = answer},
 };
