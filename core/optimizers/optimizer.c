@@ -14,12 +14,18 @@
     X(optimizer_adagrad) \
     X(optimizer_adam) \
     X(optimizer_adamw) \
-    X(optimizer_muon) \
-    X(optimizer_accelerated) \
     /* end */
 /* clang-format on */
 
-FAMILY(optimizers, "optimizer", gradlab_optimizer, OPTIMIZERS);
+/* A server sees single rows, and has no say in where gradients are taken; but only it knows what a sender
+ * had missed. */
+#define WHOLE_MODEL_RULES(X) OPTIMIZERS(X) X(optimizer_muon) X(optimizer_accelerated)
+#define SERVER_RULES(X) X(optimizer_sum) OPTIMIZERS(X) X(optimizer_adarevision)
+
+FAMILY(optimizers, "optimizer", gradlab_optimizer, WHOLE_MODEL_RULES);
+FAMILY(server_rules, "server rule", gradlab_optimizer, SERVER_RULES);
+
+const gradlab_optimizer optimizer_sum = {.about = {"sum", "add each update as it is"}};
 
 bool optimizer_is_plain(const optimizer_settings *settings)
 {
@@ -49,7 +55,8 @@ void optimizer_look_ahead(const optimizer_settings *settings, const tensor_list 
     const gradlab_optimizer *rule = settings->rule.member;
     if (!rule->look_ahead)
         return;
-    gradlab_update update = {&settings->rule.settings, .number = (int64_t)*state_number(state, "steps") + 1};
+    gradlab_tensor_update update = {&settings->rule.settings,
+                                    .number = (int64_t)*state_number(state, "steps") + 1};
     for (int i = 0; i < tensors->count; i++) {
         update.parameters = tensor_list_view(tensors, i, parameters);
         update.state = state_of(state, &update.parameters);
@@ -57,7 +64,7 @@ void optimizer_look_ahead(const optimizer_settings *settings, const tensor_list 
     }
 }
 
-static void clip_and_decay(const gradlab_optimizer *rule, const gradlab_update *update)
+static void clip_and_decay(const gradlab_optimizer *rule, const gradlab_tensor_update *update)
 {
     if (update->gradient_scale != 1)
         gradlab_assign(&update->gradient, update->gradient_scale, &update->gradient);
@@ -71,9 +78,9 @@ void optimizer_step(const optimizer_settings *settings, const tensor_list *tenso
                     void *parameters, void *gradient, double rate)
 {
     const gradlab_optimizer *rule = settings->rule.member;
-    gradlab_update update = {&settings->rule.settings, .rate = rate,
-                             .number = (int64_t)(*state_number(state, "steps") += 1), .gradient_scale = 1,
-                             .weight_decay = settings->weight_decay > 0 ? settings->weight_decay : 0};
+    gradlab_tensor_update update = {
+        &settings->rule.settings, .rate = rate, .number = (int64_t)(*state_number(state, "steps") += 1),
+        .gradient_scale = 1, .weight_decay = settings->weight_decay > 0 ? settings->weight_decay : 0};
     float_mode usual = subnormals_flush();
     if (settings->clip > 0) {
         gradlab_tensor whole = tensor_list_whole(tensors, gradient);

@@ -17,7 +17,10 @@ typedef struct {
     int warmup; /* steps */
 } optimizer_settings;
 
-extern const family optimizers;
+/* Those for local and outer steps, and those for a server's. Most are in both. */
+extern const family optimizers, server_rules;
+/* `sum` has no step, since a server that adds needs no optimizer. */
+extern const gradlab_optimizer optimizer_sum, optimizer_adagrad;
 /* `accelerated` is SGD that looks ahead by Nesterov's sequence, restarted whenever it points uphill. */
 extern const gradlab_optimizer optimizer_sgd, optimizer_accelerated;
 

@@ -38,7 +38,7 @@
 #define REAL_SQRT(value) _Generic((value), float : sqrtf, default : sqrt)(value)
 
 /* The cells of the rule's vector of that name, which has one for each parameter. */
-static inline void *rule_vector(const gradlab_update *update, const char *name)
+static inline void *rule_vector(const gradlab_tensor_update *update, const char *name)
 {
     return gradlab_remember(update->state, name, update->parameters.kind, update->parameters.count).cells;
 }
@@ -48,7 +48,7 @@ double euclidean_length(const gradlab_tensor *tensor);
 /* What other rules build on. */
 
 enum { SGD_FLOPS = 2, ADAM_FLOPS = 13 };
-void sgd_step(const gradlab_update *update);
+void sgd_step(const gradlab_tensor_update *update);
 
 typedef struct {
     double momentum;
@@ -62,4 +62,4 @@ typedef struct {
 } adam_settings;
 extern const gradlab_flag adam_flags[];
 /* The weight decay is added to the gradient, unless it is `decoupled`. */
-void adam_step(const gradlab_update *update, bool decoupled);
+void adam_step(const gradlab_tensor_update *update, bool decoupled);

@@ -97,11 +97,11 @@ static void rules_follow_pytorch(void)
 }
 
 /* The rule that the settings begin with, as a plug-in would write it: blind to clipping and decay. */
-static void unfused_step(const gradlab_update *update)
+static void unfused_step(const gradlab_tensor_update *update)
 {
     const gradlab_optimizer *rule = *(const gradlab_optimizer *const *)update->settings;
     member_choice choice = choice_of(rule, NULL);
-    gradlab_update plain = *update;
+    gradlab_tensor_update plain = *update;
     plain.settings = &choice.settings;
     plain.gradient_scale = 1;
     plain.weight_decay = 0;

@@ -19,24 +19,31 @@ typedef struct {
 
     /* Only for a rule that is `fused`: the factor by which clipping shortens the gradient, and the decay. */
     double gradient_scale, weight_decay;
-} gradlab_update;
+
+    /* On a server the tensor is one row of a table, and the gradient is a worker's update, negated. */
+    bool on_server;
+    /* There, for a rule that `revises`: the sum of the row's earlier gradients that the worker had not seen.
+     * Otherwise it has no cells. */
+    gradlab_tensor missed;
+} gradlab_tensor_update;
 
 typedef struct {
     gradlab_member about;
     /* Moves the parameters. It may run on any thread. */
-    void (*step)(const gradlab_update *update);
+    void (*step)(const gradlab_tensor_update *update);
     double flops_per_cell;
     /* What `--step auto` means. 0 is for a rule whose moves grow with the gradient, which then gets the
      * workload's step for plain SGD. */
     double usual_step;
     bool decouples_decay; /* weight decay shrinks the parameters, instead of adding to the gradient */
     bool fused;           /* it clips and decays in its own pass over the cells, to save time */
+    bool revises;         /* on a server it wants to know what each worker `missed` */
 
     /* Optional: how many times as far as plain SGD a constant gradient moves it. Automatic steps divide by
      * it. */
     double (*gain)(const void *settings);
     /* Optional: moves the parameters to where the next gradient is to be taken. There is no gradient yet. */
-    void (*look_ahead)(const gradlab_update *update);
+    void (*look_ahead)(const gradlab_tensor_update *update);
     /* Optional, in place of `flops_per_cell`. The tensor has no cells. */
     double (*flops)(const void *settings, const gradlab_tensor *parameters);
 } gradlab_optimizer;

@@ -4,7 +4,7 @@
 #include "optimizers/rule.h"
 
 /* Not a KERNEL: the restart hangs on a sign, which should not vary with the width of the CPU's vectors. */
-static void look_ahead(const gradlab_update *update)
+static void look_ahead(const gradlab_tensor_update *update)
 {
     bool first = !state_has(update->state, "last_model");
     double *age = state_number(update->state, "age");

@@ -1,4 +1,7 @@
-/* AdaGrad (Duchi, Hazan and Singer 2011): s += g^2; x -= rate g / (sqrt(s) + epsilon). */
+/* AdaGrad (Duchi, Hazan and Singer 2011): s += g^2; x -= rate g / (sqrt(s) + epsilon).
+ *
+ * A server's gradients are moves that workers have already scaled. There s starts at rate^2, so that the
+ * first small moves are taken whole and none is ever enlarged; epsilon, hardly needed, then joins it. */
 #include "optimizers/rule.h"
 
 typedef struct {
@@ -7,15 +10,17 @@ typedef struct {
 
 static const gradlab_flag flags[] = {EPSILON_FLAG(settings, "1e-10"), {0}};
 
-KERNEL static void step(const gradlab_update *update)
+KERNEL static void step(const gradlab_tensor_update *update)
 {
     const settings *own = update->settings;
     GRADLAB_WITH_REAL(update->parameters.kind, {
         real *squares = rule_vector(update, "squares");
         real rate = (real)update->rate, epsilon = (real)own->epsilon;
+        real start = update->on_server ? rate * rate + epsilon * epsilon : 0;
+        real margin = update->on_server ? 0 : epsilon;
         FOR_EACH_GRADIENT(update, update->weight_decay, {
             squares[i] += g * g;
-            x[i] -= rate * g / (REAL_SQRT(squares[i]) + epsilon);
+            x[i] -= rate * g / (REAL_SQRT(start + squares[i]) + margin);
         })
     });
 }

@@ -11,7 +11,7 @@ const gradlab_flag adam_flags[] = {MOMENTUM_FLAG(adam_settings, "0.9"),
                                     "make up for Adam's running means starting at zero", .preset = "yes"},
                                    {0}};
 
-KERNEL static void move(const gradlab_update *update, double added_decay, double shrinkage)
+KERNEL static void move(const gradlab_tensor_update *update, double added_decay, double shrinkage)
 {
     const adam_settings *own = update->settings;
     /* The corrections are folded into the rate and epsilon, which leaves one division per cell. */
@@ -30,12 +30,12 @@ KERNEL static void move(const gradlab_update *update, double added_decay, double
     });
 }
 
-void adam_step(const gradlab_update *update, bool decoupled)
+void adam_step(const gradlab_tensor_update *update, bool decoupled)
 {
     move(update, decoupled ? 0 : update->weight_decay, decoupled ? update->rate * update->weight_decay : 0);
 }
 
-static void step(const gradlab_update *update)
+static void step(const gradlab_tensor_update *update)
 {
     adam_step(update, false);
 }

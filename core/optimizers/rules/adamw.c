@@ -2,7 +2,7 @@
  * running means do not rescale it: x -= rate decay x. */
 #include "optimizers/rule.h"
 
-static void step(const gradlab_update *update)
+static void step(const gradlab_tensor_update *update)
 {
     adam_step(update, true);
 }

@@ -3,7 +3,7 @@
 
 const gradlab_flag momentum_flags[] = {MOMENTUM_FLAG(momentum_settings, "0.9"), {0}};
 
-KERNEL static void step(const gradlab_update *update)
+KERNEL static void step(const gradlab_tensor_update *update)
 {
     const momentum_settings *own = update->settings;
     GRADLAB_WITH_REAL(update->parameters.kind, {

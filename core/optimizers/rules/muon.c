@@ -71,7 +71,7 @@ static void *orthogonalize(gradlab_row_kind kind, matrix x, matrix spare)
 }
 
 /* Leaves Nesterov's direction in place of the gradient. */
-KERNEL static void add_momentum(const gradlab_update *update)
+KERNEL static void add_momentum(const gradlab_tensor_update *update)
 {
     const settings *own = update->settings;
     GRADLAB_WITH_REAL(update->parameters.kind, {
@@ -84,12 +84,12 @@ KERNEL static void add_momentum(const gradlab_update *update)
     });
 }
 
-static void step(const gradlab_update *update)
+static void step(const gradlab_tensor_update *update)
 {
     const settings *own = update->settings;
     const gradlab_tensor *weights = &update->parameters;
     if (!is_hidden_matrix(weights)) {
-        gradlab_update other = *update;
+        gradlab_tensor_update other = *update;
         other.settings = &(adam_settings){0.9, own->beta2, own->epsilon, true};
         other.rate *= own->adam_ratio;
         adam_step(&other, true);

@@ -1,7 +1,7 @@
 /* Nesterov's momentum as Sutskever et al. (2013) use it: v = momentum v + g; x -= rate (g + momentum v). */
 #include "optimizers/rule.h"
 
-KERNEL static void step(const gradlab_update *update)
+KERNEL static void step(const gradlab_tensor_update *update)
 {
     const momentum_settings *own = update->settings;
     GRADLAB_WITH_REAL(update->parameters.kind, {

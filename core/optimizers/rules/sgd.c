@@ -1,7 +1,7 @@
 /* Gradient descent: x -= rate g. */
 #include "optimizers/rule.h"
 
-KERNEL static void descend(const gradlab_update *update)
+KERNEL static void descend(const gradlab_tensor_update *update)
 {
     GRADLAB_WITH_REAL(update->parameters.kind, {
         real rate = (real)update->rate;
@@ -9,7 +9,7 @@ KERNEL static void descend(const gradlab_update *update)
     });
 }
 
-void sgd_step(const gradlab_update *update)
+void sgd_step(const gradlab_tensor_update *update)
 {
     descend(update);
 }
