@@ -8,6 +8,7 @@
     X(codec_random_k) \
     X(codec_qsgd) \
     X(codec_sign) \
+    X(codec_powersgd) \
     /* end */
 /* clang-format on */
 

@@ -7,7 +7,7 @@
 
 enum {
     BLOCK_CELLS = 31,
-    LANES = 32,           /* a block, rounded up to whole vectors */
+    RUN = 16,
     TOP_EXPONENT = 15,    /* a block's largest cell lies just below 2^15 */
     MOST_EXPONENT = 1023, /* marks a block that is not finite */
     DROPPED_BITS = 13,    /* of a float's mantissa */
@@ -43,28 +43,34 @@ KERNEL_PART double power_of_two(int exponent)
     return (double_bits){.bits = (int64_t)(exponent + 1023) << 52}.value;
 }
 
-KERNEL_PART void encode_block(const void *cells, gradlab_row_kind kind, size_t count, block *restrict into)
+KERNEL_PART double scale_of(const block *from)
 {
-    double largest = cells_largest(cells, kind, count);
-    *into = (block){.exponent = MOST_EXPONENT};
-    if (!isfinite(largest))
+    return abs(from->exponent) >= MOST_EXPONENT ? NAN : power_of_two(from->exponent);
+}
+
+/* The cells go in two runs that overlap, since vector loops want an even length. */
+KERNEL_PART void encode_block(const void *cells, gradlab_row_kind kind, block *restrict into)
+{
+    const char *upper = (const char *)cells + (BLOCK_CELLS - RUN) * gradlab_cell_bytes(kind);
+    int64_t bits = MAX((double_bits){cells_largest(cells, kind, RUN)}.bits,
+                       (double_bits){cells_largest(upper, kind, RUN)}.bits);
+    if (!isfinite((double_bits){.bits = bits}.value)) {
+        *into = (block){.exponent = MOST_EXPONENT};
         return;
-    int exponent = largest > 0 ? (int)((double_bits){largest}.bits >> 52) - 1022 : 0;
+    }
+    int exponent = bits ? (int)(bits >> 52) - 1022 : 0;
     into->exponent = MAX(exponent - TOP_EXPONENT, 1 - MOST_EXPONENT);
     double scale = power_of_two(-into->exponent);
     GRADLAB_WITH_REAL(kind, {
-        real values[LANES] = {0};
-        uint16_t halves[LANES];
-        memcpy(values, cells, count * sizeof(real));
-        for (size_t i = 0; i < LANES; i++)
-            halves[i] = to_half((float)(values[i] * scale));
-        memcpy(into->halves, halves, sizeof into->halves);
+        for (size_t from = 0; from < RUN; from += BLOCK_CELLS - RUN)
+            _Pragma("omp simd simdlen(16)") for (size_t i = 0; i < RUN; i++) into->halves[from + i] =
+                to_half((float)(((const real *)cells)[from + i] * scale));
     });
 }
 
 KERNEL_PART void add_block(const block *from, double weight, void *cells, gradlab_row_kind kind, size_t count)
 {
-    double scale = abs(from->exponent) >= MOST_EXPONENT ? NAN : weight * power_of_two(from->exponent);
+    double scale = weight * scale_of(from);
     GRADLAB_WITH_REAL(kind, {
         real *restrict sums = cells;
         for (size_t i = 0; i < count; i++)
@@ -72,7 +78,6 @@ KERNEL_PART void add_block(const block *from, double weight, void *cells, gradla
     });
 }
 
-/* Whole blocks go apart from the last, so that their loops have a known length. */
 KERNEL static void encode(const gradlab_coding *code, void *encoded)
 {
     gradlab_row_kind kind = code->tensor.kind;
@@ -80,11 +85,13 @@ KERNEL static void encode(const gradlab_coding *code, void *encoded)
     block *into = encoded;
     size_t left = code->tensor.count;
     for (; left >= BLOCK_CELLS; left -= BLOCK_CELLS, cells += BLOCK_CELLS * gradlab_cell_bytes(kind))
-        encode_block(cells, kind, BLOCK_CELLS, into++);
+        encode_block(cells, kind, into++);
+    double last[BLOCK_CELLS] = {0};
     if (left)
-        encode_block(cells, kind, left, into);
+        encode_block(memcpy(last, cells, left * gradlab_cell_bytes(kind)), kind, into);
 }
 
+/* Whole blocks go apart from the last, so that their loops have a known length. */
 KERNEL static void add(G_GNUC_UNUSED const gradlab_coding *code, const void *encoded, double weight,
                        const gradlab_tensor *sum)
 {
@@ -102,10 +109,14 @@ KERNEL static void combine(void *result, const void *left, const void *right, si
                            G_GNUC_UNUSED void *context)
 {
     for (size_t i = 0; i < count; i++) {
-        double sum[BLOCK_CELLS] = {0};
-        add_block((const block *)left + i, 1, sum, GRADLAB_DOUBLES, BLOCK_CELLS);
-        add_block((const block *)right + i, 1, sum, GRADLAB_DOUBLES, BLOCK_CELLS);
-        encode_block(sum, GRADLAB_DOUBLES, BLOCK_CELLS, (block *)result + i);
+        const block *a = (const block *)left + i, *b = (const block *)right + i;
+        double sum[BLOCK_CELLS], a_scale = scale_of(a), b_scale = scale_of(b);
+        for (size_t from = 0; from < RUN; from += BLOCK_CELLS - RUN)
+#pragma omp simd simdlen(16)
+            for (size_t j = 0; j < RUN; j++)
+                sum[from + j] =
+                    a_scale * from_half(a->halves[from + j]) + b_scale * from_half(b->halves[from + j]);
+        encode_block(sum, GRADLAB_DOUBLES, (block *)result + i);
     }
 }
 

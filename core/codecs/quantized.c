@@ -32,8 +32,12 @@ KERNEL_PART void pack(uint32_t bits, const uint32_t *codes, uint32_t *words)
 {
     if (bits == 1)
         return pack_with(1, codes, words);
+    if (bits == 2)
+        return pack_with(2, codes, words);
     if (bits == 4)
         return pack_with(4, codes, words);
+    if (bits == 8)
+        return pack_with(8, codes, words);
     uint64_t pending = 0;
     for (uint32_t i = 0, held = 0; i < QUANTIZED_BLOCK_CELLS; i++) {
         pending |= (uint64_t)codes[i] << held;
@@ -50,8 +54,12 @@ KERNEL_PART void unpack(uint32_t bits, const uint32_t *words, uint32_t *codes)
 {
     if (bits == 1)
         return unpack_with(1, words, codes);
+    if (bits == 2)
+        return unpack_with(2, words, codes);
     if (bits == 4)
         return unpack_with(4, words, codes);
+    if (bits == 8)
+        return unpack_with(8, words, codes);
     for (uint32_t i = 0, bit = 0; i < QUANTIZED_BLOCK_CELLS; i++, bit += bits) {
         uint64_t pair = words[bit / WORD_BITS] | (uint64_t)words[bit / WORD_BITS + 1] << WORD_BITS;
         codes[i] = pair >> bit % WORD_BITS & ((1U << bits) - 1);

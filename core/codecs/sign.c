@@ -14,11 +14,13 @@ KERNEL static float quantize(const gradlab_tensor *block, G_GNUC_UNUSED int top,
         for (size_t i = 0; i < count; i++)
             codes[i] = ((const real *)block->cells)[i] > 0;
     });
-    /* The order in which floats are added hardly shows in a double. */
+    /* Doubles are added in order, which gives the same bits on every processor. */
     if (block->kind == GRADLAB_FLOATS) {
-#pragma omp simd reduction(+ : total)
+        float narrow = 0;
+#pragma omp simd reduction(+ : narrow)
         for (size_t i = 0; i < count; i++)
-            total += fabsf(((const float *)block->cells)[i]);
+            narrow += fabsf(((const float *)block->cells)[i]);
+        total = narrow;
     } else {
         for (size_t i = 0; i < count; i++)
             total += fabs(((const double *)block->cells)[i]);

@@ -123,7 +123,7 @@ GBytes *ps_unpack(const ps_config *config, GBytes *message, double *flops)
 
 /* Leaves each row as the parent will have it, and withholds the rest. What error reset withholds will pass
  * through the row again, so it loses the weight that it was given. */
-static void keep_decoded(ps_uplink *uplink, GBytes *decoded, char *residuals)
+static void keep_decoded(ps_uplink *uplink, GBytes *decoded, const char *residuals)
 {
     wire_reader rows;
     ps_message_open(decoded, &rows);

@@ -1,7 +1,7 @@
 #include "workloads/neural/attention.h"
 
+#include "model/matmul.h"
 #include "workloads/neural/exponential.h"
-#include "workloads/neural/matmul.h"
 
 #include <glib.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "workloads/neural/dense.h"
 
-#include "workloads/neural/matmul.h"
+#include "model/matmul.h"
 
 #include <glib.h>
 #include <string.h>

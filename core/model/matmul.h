@@ -2,6 +2,8 @@
  * same arguments give the same bits on every thread. */
 #pragma once
 
+#include "gradlab/tables.h"
+
 #include <stddef.h>
 
 /* Which factor is transposed (T) and which is not (N). C is always [m, n]. */
@@ -18,3 +20,7 @@ typedef void matmul_function(matmul_form form, size_t m, size_t n, size_t k, flo
                              size_t c_stride);
 
 matmul_function matmul;
+
+/* The same in either precision, for matrices whose rows have no gaps between them. */
+void matmul_of_kind(gradlab_row_kind kind, matmul_form form, size_t m, size_t n, size_t k, double alpha,
+                    const void *a, const void *b, double beta, void *c);

@@ -1,7 +1,8 @@
-#include "workloads/neural/matmul.h"
+#include "model/matmul.h"
 
 #include <dnnl.h>
 #include <glib.h>
+#include <gsl/gsl_cblas.h>
 
 /* Of the OpenMP runtime under oneDNN. Not every compiler has its header. */
 int omp_get_max_threads(void);
@@ -21,4 +22,16 @@ void matmul(matmul_form form, size_t m, size_t n, size_t k, float alpha, const f
     omp_set_num_threads(threads);
     if (status != dnnl_success)
         g_error("oneDNN failed with status %d on a product of %zu x %zu x %zu", status, m, n, k);
+}
+
+void matmul_of_kind(gradlab_row_kind kind, matmul_form form, size_t m, size_t n, size_t k, double alpha,
+                    const void *a, const void *b, double beta, void *c)
+{
+    size_t a_stride = form == MATMUL_TN ? m : k, b_stride = form == MATMUL_NT ? k : n;
+    if (kind == GRADLAB_FLOATS)
+        matmul(form, m, n, k, (float)alpha, a, a_stride, b, b_stride, (float)beta, c, n);
+    else
+        cblas_dgemm(CblasRowMajor, form == MATMUL_TN ? CblasTrans : CblasNoTrans,
+                    form == MATMUL_NT ? CblasTrans : CblasNoTrans, (int)m, (int)n, (int)k, alpha, a,
+                    (int)a_stride, b, (int)b_stride, beta, c, (int)n);
 }
