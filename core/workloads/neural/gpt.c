@@ -13,9 +13,10 @@
 
 enum { VOCABULARY = 256 };
 
-/* A batch is worked through in chunks of whole sequences. This many positions are enough for the matrix
- * products to run at full speed, and more would only leave the cache. */
-enum { CHUNK_ROWS = 256 };
+/* A batch is worked through in chunks of whole sequences. Each chunk reads all weights and gradients once,
+ * which favours large chunks in a wide model; in a narrow one, small chunks keep the activations in the
+ * cache. */
+enum { CHUNK_ROWS_PER_WIDTH = 2, FEWEST_CHUNK_ROWS = 128, MOST_CHUNK_ROWS = 1024 };
 
 typedef struct {
     int layers, hidden, heads, sequence;
@@ -102,10 +103,12 @@ static void *setup(gradlab_model *model, const void *given, G_GNUC_UNUSED const 
     double logits = (double)sequence * VOCABULARY, head_flops = 2 * logits * (double)width;
     layer_add_flops(model, head_flops + CROSS_ENTROPY_FLOPS * logits, 2 * head_flops);
 
-    self->chunk_sequences = MAX(CHUNK_ROWS / sequence, 1);
+    size_t chunk_rows = CLAMP(CHUNK_ROWS_PER_WIDTH * width, FEWEST_CHUNK_ROWS, MOST_CHUNK_ROWS);
+    self->chunk_sequences = (chunk_rows + sequence - 1) / sequence;
     self->at = lay_out(self);
     model->scratch_bytes = self->at.end * sizeof(float);
-    model->step = 0.1;
+    /* The output layer sees vectors of length sqrt(width), so the curvature grows with the width. */
+    model->step = MIN(4 / (double)width, 0.1);
     if ((double)model->scratch_bytes > MOST_SCRATCH_BYTES)
         gradlab_refuse_model(model,
                              "the activations of this model need %.1f GiB, and the limit is %.0f GiB; lower "
