@@ -1,10 +1,11 @@
 /* Muon (Jordan et al. 2024) takes Nesterov's momentum of a hidden layer's matrix, and steps along the nearest
  * matrix whose singular values are all about 1. A convolution's kernel is the matrix with a row per output
  * channel. Every other tensor takes AdamW's step. */
+#include "model/matmul.h"
 #include "model/tensors.h"
 #include "optimizers/rule.h"
 
-#include <gsl/gsl_cblas.h>
+#include <string.h>
 
 enum { ITERATIONS = 5 };
 
@@ -25,49 +26,29 @@ static bool is_hidden_matrix(const gradlab_tensor *tensor)
     return tensor->hidden && tensor->axes >= 2;
 }
 
-typedef struct {
-    void *cells;
-    int rows, columns;
-} matrix;
-
-/* product = op(a) op(b), where op transposes if asked. */
-static void multiply(gradlab_row_kind kind, matrix product, matrix a, bool flip_a, matrix b, bool flip_b)
-{
-    enum CBLAS_TRANSPOSE op_a = flip_a ? CblasTrans : CblasNoTrans, op_b = flip_b ? CblasTrans : CblasNoTrans;
-    int inner = flip_a ? a.rows : a.columns;
-    if (kind == GRADLAB_DOUBLES)
-        cblas_dgemm(CblasRowMajor, op_a, op_b, product.rows, product.columns, inner, 1, a.cells, a.columns,
-                    b.cells, b.columns, 0, product.cells, product.columns);
-    else
-        cblas_sgemm(CblasRowMajor, op_a, op_b, product.rows, product.columns, inner, 1, a.cells, a.columns,
-                    b.cells, b.columns, 0, product.cells, product.columns);
-}
-
 /* Newton-Schulz iterations X = (a + b A + c A^2) X with A = X X', or their transpose if that makes A smaller.
  * They map each singular value s in (0, 1] to a s + b s^3 + c s^5. The result is in `x` or in `spare`. */
-static void *orthogonalize(gradlab_row_kind kind, matrix x, matrix spare)
+static void *orthogonalize(gradlab_row_kind kind, size_t rows, size_t columns, void *x, void *spare)
 {
     static const double a = 3.4445, b = -4.775, c = 2.0315;
-    bool tall = x.rows > x.columns;
-    int side = MIN(x.rows, x.columns);
-    size_t count = (size_t)side * side, size_bytes = count * gradlab_cell_bytes(kind);
-    g_autofree char *room = g_malloc(2 * size_bytes);
-    matrix gram = {room, side, side}, factor = {room + size_bytes, side, side};
-    gradlab_tensor grams = tensor_vector(gram.cells, kind, count);
-    gradlab_tensor factors = tensor_vector(factor.cells, kind, count);
+    bool tall = rows > columns;
+    size_t side = MIN(rows, columns), count = side * side;
+    g_autofree void *gram = g_malloc_n(count, gradlab_cell_bytes(kind));
+    g_autofree void *factor = g_malloc_n(count, gradlab_cell_bytes(kind));
+    gradlab_tensor factors = tensor_vector(factor, kind, count);
     for (int iteration = 0; iteration < ITERATIONS; iteration++) {
-        multiply(kind, gram, x, tall, x, !tall);
-        multiply(kind, factor, gram, false, gram, false);
-        gradlab_assign(&factors, c, &factors);
-        gradlab_add(&factors, b, &grams);
+        matmul_of_kind(kind, tall ? MATMUL_TN : MATMUL_NT, side, side, MAX(rows, columns), 1, x, x, 0, gram);
+        memcpy(factor, gram, count * gradlab_cell_bytes(kind));
+        matmul_of_kind(kind, MATMUL_NN, side, side, side, c, gram, gram, b, factor);
         for (size_t cell = 0; cell < count; cell += side + 1)
             gradlab_put(&factors, cell, gradlab_at(&factors, cell) + a);
-        multiply(kind, spare, tall ? x : factor, false, tall ? factor : x, false);
-        void *used = x.cells;
-        x.cells = spare.cells;
-        spare.cells = used;
+        matmul_of_kind(kind, MATMUL_NN, rows, columns, side, 1, tall ? x : factor, tall ? factor : x, 0,
+                       spare);
+        void *used = x;
+        x = spare;
+        spare = used;
     }
-    return x.cells;
+    return x;
 }
 
 /* Leaves Nesterov's direction in place of the gradient. */
@@ -98,13 +79,12 @@ static void step(const gradlab_tensor_update *update)
     add_momentum(update);
     gradlab_tensor direction = update->gradient;
     gradlab_assign(&direction, 1 / fmax(euclidean_length(&direction), 1e-7), &direction);
-    int rows = (int)weights->shape[0], columns = (int)(weights->count / weights->shape[0]);
+    size_t rows = weights->shape[0], columns = weights->count / rows;
     g_autofree void *spare = g_malloc_n(weights->count, gradlab_cell_bytes(weights->kind));
-    direction.cells = orthogonalize(weights->kind, (matrix){direction.cells, rows, columns},
-                                    (matrix){spare, rows, columns});
+    direction.cells = orthogonalize(weights->kind, rows, columns, direction.cells, spare);
     if (update->weight_decay > 0)
         gradlab_assign(weights, 1 - update->rate * update->weight_decay, weights);
-    gradlab_add(weights, -update->rate * sqrt(fmax(1, (double)rows / columns)), &direction);
+    gradlab_add(weights, -update->rate * sqrt(fmax(1, (double)rows / (double)columns)), &direction);
 }
 
 static double flops(G_GNUC_UNUSED const void *own, const gradlab_tensor *weights)
