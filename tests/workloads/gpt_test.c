@@ -139,12 +139,13 @@ static void gradient_matches_finite_differences(void)
     differentiate(self, batch_of(self, 0, 11));
     for (int i = 0; i < self->tensors->count; i++) {
         gradlab_tensor tensor = tensor_list_view(self->tensors, i, self->parameters);
-        gradlab_tensor slopes = tensor_list_view(self->tensors, i, self->gradient), direction = tensor;
+        gradlab_tensor direction = tensor;
+        const float *slopes = self->gradient + self->tensors->places[i].first_cell;
         g_autofree float *signs = direction.cells = g_new(float, tensor.count);
         double claimed = 0, h = 0.002;
         for (size_t cell = 0; cell < tensor.count; cell++) {
             signs[cell] = random_below(&random, 2) ? 1 : -1;
-            claimed += signs[cell] * gradlab_at(&slopes, cell);
+            claimed += signs[cell] * slopes[cell];
         }
         gradlab_add(&tensor, h, &direction);
         double above = score(self, batch_of(self, 0, 11)).loss;
