@@ -69,21 +69,16 @@ bool tuner_check(const json_t *tune, GError **error)
 static char *label_of(const tuner *self, const rival *of)
 {
     const trial *run = first_run(of, 0);
-    g_autoptr(json_t) others = json_array();
-    const char *name;
-    json_t *text;
-    json_object_foreach (run->books->given, name, text)
-        if (!texts_contain(self->names, name) && !g_str_equal(name, "seed"))
-            texts_add_once(others, name);
     g_autoptr(GString) label = g_string_new(NULL);
     if (run->books->series)
         g_string_append_printf(label, ", series '%s'", run->books->series);
     if (run->subject && texts_contain(self->plan->axes, run->study->subject_field))
         g_string_append_printf(label, ", %s", ((const member *)run->subject)->name);
     OPTIONS_FOREACH (each, self->plan->options) {
-        name = each->option->name;
-        text = json_object_get(run->books->given, name);
-        if (texts_contain(others, name) && option_applies(each->option, run->subject) &&
+        const char *name = each->option->name;
+        const json_t *text = json_object_get(run->books->given, name);
+        if (text && !texts_contain(self->names, name) && !g_str_equal(name, "seed") &&
+            option_applies(each->option, run->subject) &&
             texts_contain(self->plan->axes, option_field(each->option)))
             g_string_append_printf(label, ", %s %s", name,
                                    json_string_value(json_is_array(text) ? json_array_get(text, 0) : text));
