@@ -1,10 +1,9 @@
 # Everything but the two transports, which cannot share a process: libsimgrid exports MPI's symbols.
 file(GLOB_RECURSE lab_sources CONFIGURE_DEPENDS *.c)
 list(FILTER lab_sources EXCLUDE REGEX "/sim/(simgrid/|mpi/|cli/(entry|main)\\.c$)")
-find_library(CONTEXT_LIBRARY boost_context REQUIRED)
 add_library(lab STATIC ${lab_sources})
 target_include_directories(lab PUBLIC .)
-target_link_libraries(lab PUBLIC core ${CONTEXT_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(lab PUBLIC core ${CMAKE_DL_LIBS})
 
 file(RELATIVE_PATH share_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/gradlab)
 file(RELATIVE_PATH library_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

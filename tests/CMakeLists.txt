@@ -21,7 +21,7 @@ add_subdirectory(fuzz)
 
 if(TARGET real_cluster)
     # It cannot link test_support, which brings SimGrid's own MPI symbols.
-    add_executable(mpi_ranks mpi/ranks.c support/contract.c)
+    add_executable(mpi_ranks mpi/ranks.c support/concurrent.c support/contract.c)
     target_include_directories(mpi_ranks PRIVATE .)
     set_target_properties(mpi_ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
     target_link_libraries(mpi_ranks PRIVATE real_cluster)

@@ -134,6 +134,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(collective_scratch, collective_scratch_clear)
  * only time passes, and `scratch` may be NULL too. After a halt the buffer's content is undefined. */
 void collective_run(const collective_plan *plan, net *self, void *data, collective_scratch *scratch);
 
+/* Like collective_run, but returns at once; net/net.h says how requests are ordered. The plan, the data and
+ * the scratch are in use until the request is done, though requests of one channel can share them. */
+net_request *collective_start(const collective_plan *plan, net *self, void *data,
+                              collective_scratch *scratch);
+/* Waits for such a request and frees it. */
+void collective_finish(net *self, net_request *request);
+
 /* All-to-all on the pairwise schedule with a size for each pair. `outgoing` holds outgoing_bytes[j] bytes for
  * each rank j in turn, and `incoming`, a separate buffer, is filled likewise. Ranks learn `incoming_bytes` by
  * an ordinary all-to-all of `outgoing_bytes`. */

@@ -138,16 +138,46 @@ static void reflect_blocks(const run *self)
     }
 }
 
+static bool reflect_then_next(net_rounds *rounds, net_round *round)
+{
+    reflect_blocks((run *)rounds);
+    rounds->next = next;
+    return next(rounds, round);
+}
+
+static net_rounds *run_init(run *self, const collective_plan *plan, const net *on, void *data,
+                            collective_scratch *scratch)
+{
+    g_assert(on->rank < plan->shape.machines && plan->shape.machines <= on->size);
+    *self = (run){.data = data, .scratch = scratch};
+    collective_executor_init(&self->executor, plan, on->rank);
+    if (data && plan->buffer_bytes > 0)
+        self->executor.rounds.next = plan->op->carries == COLLECTIVE_BLOCK_A_PAIR ? reflect_then_next : next;
+    return &self->executor.rounds;
+}
+
 void collective_run(const collective_plan *plan, net *self, void *data, collective_scratch *scratch)
 {
-    g_assert(self->rank < plan->shape.machines && plan->shape.machines <= self->size);
-    run state = {.data = data, .scratch = scratch};
-    collective_executor_init(&state.executor, plan, self->rank);
-    if (data && plan->buffer_bytes > 0) {
-        state.executor.rounds.next = next;
-        if (plan->op->carries == COLLECTIVE_BLOCK_A_PAIR)
-            reflect_blocks(&state);
-    }
-    net_run_rounds(self, &state.executor.rounds);
+    run state;
+    net_run_rounds(self, run_init(&state, plan, self, data, scratch));
     collective_executor_clear(&state.executor);
+}
+
+typedef struct {
+    net_request request;
+    run state;
+} started_run;
+
+net_request *collective_start(const collective_plan *plan, net *self, void *data, collective_scratch *scratch)
+{
+    started_run *started = g_new(started_run, 1);
+    net_start(self, &started->request, run_init(&started->state, plan, self, data, scratch));
+    return &started->request;
+}
+
+void collective_finish(net *self, net_request *request)
+{
+    net_wait(self, request);
+    collective_executor_clear(&((started_run *)request)->state.executor);
+    g_free(request);
 }

@@ -4,6 +4,11 @@
  * all have ended, each starting when both sides have posted it. Messages serve the parameter server and
  * coordinators: a send never blocks, and order is kept for each pair of ranks.
  *
+ * Rounds can also be started as a request, and run while the rank goes on. They then belong to a channel,
+ * which is 0 unless a group (group.h) gives another. A transfer meets only transfers of its own channel. A
+ * rank's requests on one channel run one after the other, so two ranks must start those that they share in
+ * the same order. Requests on different channels run at once, and may be started in any order.
+ *
  * A run ends early when its observer says so or when it deadlocks. From then on `halted` is set and every
  * call returns at once, so that ranks unwind and free what they own. */
 #pragma once
@@ -36,6 +41,40 @@ typedef struct net_rounds {
     /* Counts that many of the current round's repeats as done. */
     void (*skip)(struct net_rounds *self, int64_t count);
 } net_rounds;
+
+/* Rounds that are just one: some transfers, some work, or both. */
+typedef struct {
+    net_rounds rounds;
+    net_round round;
+} net_single_round;
+
+static inline bool net_single_round_next(net_rounds *rounds, net_round *round)
+{
+    *round = ((net_single_round *)rounds)->round;
+    ((net_single_round *)rounds)->round = (net_round){0};
+    return round->count || round->flops > 0;
+}
+
+static inline net_rounds *net_single_round_init(net_single_round *self, net_round round)
+{
+    *self = (net_single_round){{net_single_round_next}, round};
+    return &self->rounds;
+}
+
+enum { NET_CHANNELS = 1 << 15 }; /* the tags that every MPI has */
+
+typedef struct net_group net_group;
+
+/* The caller owns a request, and keeps it and its rounds in place until it is done or the run has halted. */
+typedef struct net_request {
+    net_rounds *rounds;
+    bool done;
+    /* The transport's own. */
+    bool awaited;
+    int channel;
+    const net_group *group;
+    struct net_request *behind;
+} net_request;
 
 typedef struct {
     enum { NET_RECEIVED, NET_SENT, NET_TIMEOUT, NET_HALTED } kind;
@@ -81,6 +120,9 @@ typedef struct {
     /* Optional. See net_compute_with. */
     void (*compute_with)(net *self, double flops, void (*work)(void *context), void *context);
     void (*run_rounds)(net *self, net_rounds *rounds);
+    /* See net_start and net_wait_any. */
+    void (*start)(net *self, net_request *request);
+    void (*wait_any)(net *self, net_request *const *requests, int count);
     /* Takes over the reference to `message`. `size_bytes` is what the wire carries, at least the message's
      * size. */
     void (*send)(net *self, int peer, GBytes *message, uint64_t size_bytes);
@@ -154,6 +196,37 @@ static inline void net_await(net *self, net_ticket ticket)
 static inline void net_run_rounds(net *self, net_rounds *rounds)
 {
     self->ops->run_rounds(self, rounds);
+}
+
+/* The rounds' flops take their turn on the rank's processor. A rank waits for all its requests before it
+ * ends. */
+static inline void net_start(net *self, net_request *request, net_rounds *rounds)
+{
+    *request = (net_request){rounds};
+    self->ops->start(self, request);
+}
+
+/* The index of the first that is done, or -1. Entries may be NULL. */
+static inline int net_first_done(net_request *const *requests, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (requests[i] && requests[i]->done)
+            return i;
+    return -1;
+}
+
+/* Blocks until one of the rank's requests, from any groups, is done. Returns its index, or -1 after a halt.
+ */
+static inline int net_wait_any(net *self, net_request *const *requests, int count)
+{
+    if (net_first_done(requests, count) < 0)
+        self->ops->wait_any(self, requests, count);
+    return net_first_done(requests, count);
+}
+
+static inline void net_wait(net *self, net_request *request)
+{
+    net_wait_any(self, &request, 1);
 }
 
 static inline void net_send(net *self, int peer, GBytes *message, uint64_t size_bytes)

@@ -70,7 +70,7 @@ void ending_supervise(endpoint *self)
     if (self->stall || self->done == self->net.size || observer_wants_halt(self->observer)) {
         stop_all(self);
     } else if (self->state != WORKING && !count->awaited &&
-               now_s > MAX(count->due_s, self->settled_s + CENSUS_PAUSE_S)) {
+               now_s > MAX(count->due_s, self->blocked_since_s + CENSUS_PAUSE_S)) {
         *count = (census){.awaited = self->net.size,
                           .all_blocked = true,
                           .sent_before = count->sent_before,
@@ -80,32 +80,9 @@ void ending_supervise(endpoint *self)
     }
 }
 
-/* Returns whether every request of the interrupted round has ended. A receive that was matched before it
- * could be cancelled ends in the ordinary way. */
-static bool round_has_ended(endpoint *self)
-{
-    bool all = true;
-    for (guint i = 0; i < self->requests->len; i++) {
-        MPI_Request *request = &g_array_index(self->requests, MPI_Request, i);
-        MPI_Status status;
-        int ended, cancelled;
-        if (*request == MPI_REQUEST_NULL)
-            continue;
-        MPI_Test(request, &ended, &status);
-        if (ended && !self->transfers[i].sending) {
-            MPI_Test_cancelled(&status, &cancelled);
-            self->received += !cancelled;
-        }
-        all &= ended;
-    }
-    return all;
-}
-
 void ending_drain(endpoint *self)
 {
-    for (guint i = 0; i < self->requests->len; i++)
-        if (!self->transfers[i].sending)
-            MPI_Cancel(&g_array_index(self->requests, MPI_Request, i));
+    strands_cancel(self);
     uint64_t addressed_here;
     MPI_Request counting;
     MPI_Ireduce_scatter_block(self->sent_to, &addressed_here, 1, MPI_UINT64_T, MPI_SUM, self->mail,
@@ -115,10 +92,11 @@ void ending_drain(endpoint *self)
         mail_collect(self, self->rounds);
         mail_collect(self, self->mail);
         MPI_Test(&counting, &counted, MPI_STATUS_IGNORE);
-        if (round_has_ended(self) && counted && self->received == addressed_here && !self->outgoing.length)
+        if (strands_have_drained(self) && counted && self->received == addressed_here &&
+            !self->outgoing.length)
             break;
         if (self->naps_in_transfers ||
-            !(self->incoming.length || self->outgoing.length || self->requests->len))
+            !(self->incoming.length || self->outgoing.length || self->busy_strands))
             endpoint_idle(endpoint_now(self) - since_s, 1);
     }
     mail_drop_events(self);

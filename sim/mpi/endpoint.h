@@ -33,16 +33,17 @@ typedef struct {
     char **waits; /* one a rank */
 } census;
 
+typedef struct strand strand;
+
 typedef struct {
     net net;
     MPI_Comm rounds, mail;
     bool naps_in_transfers;
-    double start_s, settled_s, polled_s, elapsed_s;
+    double start_s, settled_s, blocked_since_s, polled_s, elapsed_s;
 
-    const net_transfer *transfers; /* of the round under way */
-    GArray *requests;              /* one for each */
-    char *filler;                  /* for transfers without data */
-    size_t filler_bytes;
+    strand *strands;
+    int busy_strands;
+    pool *beside; /* computes while the main thread moves requests on */
 
     GQueue outgoing, incoming; /* of parcels, oldest first */
     GQueue events;
@@ -67,7 +68,11 @@ extern const net_ops endpoint_ops;
 
 double endpoint_now(const endpoint *self);
 
-/* Moves mail and answers rank 0; if the run is stopping, drains it and sets `halted`. */
+/* Adds the time since the last call to one part of the tally, and returns the time. */
+double endpoint_settle(endpoint *self, double *part_s);
+void endpoint_count_sent(endpoint *self, uint64_t size_bytes);
+
+/* Moves requests and mail, and answers rank 0; if the run is stopping, drains it and sets `halted`. */
 void endpoint_poll(endpoint *self);
 
 /* Call in a loop that found nothing to do: after a while it sleeps, for a small part of the time waited. */
@@ -78,6 +83,14 @@ void wait_politely(MPI_Request *request);
 
 /* Starts a transfer of any size. A receive takes the probed `message` if there is one. */
 MPI_Request transfer_start(const net_transfer *transfer, int tag, MPI_Comm channel, MPI_Message *message);
+
+void strands_start(endpoint *self, net_request *request);
+/* Takes every request as far as it can go without waiting. Returns whether a round ended. */
+bool strands_advance(endpoint *self);
+/* For a run that stops: takes back the receives, and says whether every transfer has since ended. */
+void strands_cancel(endpoint *self);
+bool strands_have_drained(endpoint *self);
+void strands_clear(endpoint *self);
 
 /* Takes over `bytes`. */
 void mail_send(endpoint *self, int peer, mail_tag tag, void *bytes, uint64_t size_bytes);

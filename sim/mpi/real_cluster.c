@@ -53,7 +53,8 @@ static void run_body(endpoint *self, const net_task *task)
     net_compute(&self->net, 0);
     if (self->net.halted)
         return;
-    self->elapsed_s = endpoint_now(self);
+    g_assert(!self->busy_strands);
+    self->blocked_since_s = self->elapsed_s = endpoint_now(self);
     self->state = ENDED;
     mail_send(self, 0, TAG_DONE, NULL, 0);
     while (endpoint_poll(self), !self->net.halted) {
@@ -81,11 +82,11 @@ static bool run(const platform_settings *platform, uint64_t seed G_GNUC_UNUSED, 
                                  .bandwidth_Bps = platform->bandwidth_Bps,
                                  .speed_flops = platform->speed_flops};
     g_autofree uint64_t *sent_to = g_new0(uint64_t, job.size), *held = g_new0(uint64_t, 2 * (size_t)job.size);
-    g_autoptr(GArray) requests = g_array_new(FALSE, FALSE, sizeof(MPI_Request));
+    g_autoptr(pool) beside = pool_new(2);
     g_auto(GStrv) waits = g_new0(char *, job.size + 1);
     endpoint self = {.net = {&endpoint_ops, job.rank, job.size},
                      .naps_in_transfers = job.naps_in_transfers,
-                     .requests = requests,
+                     .beside = beside,
                      .held_in_poll = held,
                      .sent_to = sent_to,
                      .observer = is_leader() ? observer_start(task) : NULL,
@@ -102,7 +103,7 @@ static bool run(const platform_settings *platform, uint64_t seed G_GNUC_UNUSED, 
     MPI_Allreduce(&self.elapsed_s, &outcome->elapsed_s, 1, MPI_DOUBLE, MPI_MAX, self.mail);
     MPI_Comm_free(&self.rounds);
     MPI_Comm_free(&self.mail);
-    g_free(self.filler);
+    strands_clear(&self);
     if (is_leader())
         observer_finish(self.observer);
     return true;

@@ -55,13 +55,13 @@ void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes
 
 static void notify(machine *self, letter *news)
 {
-    if (self->state == ENDED) {
+    if (self->own.state == ENDED) {
         letter_free(news);
         return;
     }
     g_queue_push_tail_link(&self->events, &news->link);
-    if (self->state == LISTENING)
-        machine_wake(self);
+    if (self->own.state == LISTENING)
+        strand_wake(self->world, &self->own);
 }
 
 /* A flow that has overtaken another stays open until its message is delivered. */

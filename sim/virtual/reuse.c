@@ -1,6 +1,6 @@
-/* Reuse of rounds. Suppose that some flows start together on an idle, steady fabric while no machine waits
- * for an alarm or for its work. Then no machine runs before the first of them ends. If the fabric once ended
- * the last flow of every machine at one instant, it would do so again after the same time, so the clock can
+/* Reuse of rounds. Suppose that some flows start together on an idle, steady fabric while no strand waits
+ * for an alarm or for work. Then no strand runs before the first of them ends. If the fabric once ended
+ * the last flow of every strand at one instant, it would do so again after the same time, so the clock can
  * move there at once.
  *
  * A run that has sent a message reuses nothing: there the last bit of a time can decide which of two messages
@@ -12,7 +12,7 @@
 enum { MOST_TRANSFERS_KEPT = 1 << 19, MOST_EARLY_ENDS = 4 };
 
 typedef struct {
-    int from, to;
+    uint64_t from : 24, to : 24, channel : 16; /* no padding, since the bytes are compared */
     uint64_t size_bytes;
 } transfer;
 
@@ -45,6 +45,8 @@ static int compare_transfers(const void *a, const void *b)
     const transfer *x = a, *y = b;
     if (x->from != y->from || x->to != y->to)
         return x->from != y->from ? x->from - y->from : x->to - y->to;
+    if (x->channel != y->channel)
+        return x->channel - y->channel;
     return (x->size_bytes > y->size_bytes) - (x->size_bytes < y->size_bytes);
 }
 
@@ -53,30 +55,31 @@ static GBytes *describe(const GPtrArray *flows)
     transfer *transfers = g_new(transfer, flows->len);
     for (guint i = 0; i < flows->len; i++) {
         const flow *each = flows->pdata[i];
-        transfers[i] = (transfer){each->from, each->to, each->size_bytes};
+        transfers[i] = (transfer){each->from, each->to, each->channel, each->size_bytes};
     }
     qsort(transfers, flows->len, sizeof *transfers, compare_transfers);
     return g_bytes_new_take(transfers, flows->len * sizeof *transfers);
 }
 
-/* Ranks whose whole rounds lie within the starting flows, and repeat, will start the same flows again. A
+/* Strands whose whole rounds lie within the starting flows, and repeat, will start the same flows again. A
  * timeline with room left wants to see each. */
 static int64_t common_repeats(const world *in)
 {
     int64_t repeats = in->timeline && isinf(in->timeline->full_at_s) ? 0 : INT64_MAX;
     for (guint i = 0; i < in->starting->len && repeats; i++) {
         const flow *each = in->starting->pdata[i];
-        const machine *ends[] = {&in->machines[each->from], &in->machines[each->to]};
+        const strand *ends[] = {rounds_strand(in, each->from, each->channel),
+                                rounds_strand(in, each->to, each->channel)};
         for (int end = 0; end < 2; end++) {
             const net_round *round = &ends[end]->round;
-            repeats =
-                ends[end]->under_way == round->count && round->flops == 0 ? MIN(repeats, round->repeats) : 0;
+            bool whole = !ends[end]->unmatched && ends[end]->unended == round->count;
+            repeats = whole && round->flops == 0 ? MIN(repeats, round->repeats) : 0;
         }
     }
     return repeats;
 }
 
-static void skip_repeats(machine *self, int64_t repeats)
+static void skip_repeats(strand *self, int64_t repeats)
 {
     if (!self->round.repeats)
         return;
@@ -99,8 +102,8 @@ static void replay(world *in, double duration_s)
             machine *sender = &in->machines[each->from];
             sender->net.tally.messages += repeats;
             sender->net.tally.bytes += repeats * each->size_bytes;
-            skip_repeats(sender, repeats);
-            skip_repeats(&in->machines[each->to], repeats);
+            skip_repeats(rounds_strand(in, each->from, each->channel), repeats);
+            skip_repeats(rounds_strand(in, each->to, each->channel), repeats);
         }
         if (in->fabric->count_reused)
             in->fabric->count_reused(in->fabric, each->from, each->to, each->size_bytes, times);
@@ -130,14 +133,21 @@ bool reuse_recall(world *in)
     return true;
 }
 
-/* Flows inside a node may end before those that leave it. Only a timeline can tell, as long as every machine
+static bool has_flow(const world *in, int rank, int channel)
+{
+    const strand *self = rounds_strand(in, rank, channel);
+    return self->unended > self->unmatched;
+}
+
+/* Flows inside a node may end before those that leave it. Only a timeline can tell, as long as every strand
  * still has one under way. */
 static bool nobody_can_tell(const world *in, const transfer *transfers, size_t count)
 {
     if (in->timeline || ++in->memory->early_ends > MOST_EARLY_ENDS)
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!in->machines[transfers[i].from].under_way || !in->machines[transfers[i].to].under_way)
+        if (!has_flow(in, transfers[i].from, transfers[i].channel) ||
+            !has_flow(in, transfers[i].to, transfers[i].channel))
             return false;
     return true;
 }

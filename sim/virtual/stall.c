@@ -3,9 +3,9 @@
 
 #include <inttypes.h>
 
-enum { MOST_GROUPS = 6 };
+enum { MOST_GROUPS = 6, MOST_CHANNELS = 3 };
 
-static void explain_round(const machine *self, GString *text)
+static void explain_round(const world *in, const strand *self, GString *text)
 {
     int waiting = 0;
     for (int i = 0; i < self->round.count; i++) {
@@ -13,10 +13,11 @@ static void explain_round(const machine *self, GString *text)
             continue;
         const net_transfer *transfer = &self->round.transfers[i];
         g_string_append_printf(text, "rank %d%s to %s %" PRIu64 " bytes in a collective", transfer->peer,
-                               self->world->machines[transfer->peer].state == ENDED ? ", which has ended,"
-                                                                                    : "",
+                               in->machines[transfer->peer].own.state == ENDED ? ", which has ended," : "",
                                transfer->sending ? "receive" : "send", transfer->size_bytes);
     }
+    if (self->channel)
+        g_string_append_printf(text, " on channel %d", self->channel);
     if (waiting > 1)
         g_string_append_printf(text, " (and %d more transfers)", waiting - 1);
 }
@@ -24,15 +25,24 @@ static void explain_round(const machine *self, GString *text)
 /* NULL for a rank that has ended. */
 static char *awaited_by(const machine *self)
 {
-    if (self->state == ENDED)
+    if (self->own.state == ENDED)
         return NULL;
     GString *text = g_string_new(NULL);
-    if (self->state == IN_ROUND)
-        explain_round(self, text);
-    else if (self->net.explain_wait)
+    if (self->own.state == LISTENING && self->net.explain_wait)
         self->net.explain_wait(self->net.waiter, text);
-    if (!text->len)
+    if (self->own.state == LISTENING && !text->len)
         g_string_append(text, "a message");
+    int channels = 0;
+    for (const strand *each = &self->own; each; each = each->sibling) {
+        if (each->state != IN_ROUND || channels++ >= MOST_CHANNELS)
+            continue;
+        g_string_append(text, text->len ? " and for " : "");
+        explain_round(self->world, each, text);
+    }
+    if (channels > MOST_CHANNELS)
+        g_string_append_printf(text, " and on %d more channels", channels - MOST_CHANNELS);
+    if (!text->len)
+        g_string_append(text, "a request that was never started");
     return g_string_free(text, false);
 }
 

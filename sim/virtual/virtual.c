@@ -16,7 +16,7 @@ static net_ticket op_compute_behind(net *rank, double flops)
 static void op_await(net *rank, net_ticket ticket)
 {
     machine *self = (machine *)rank;
-    if (!rank->halted && work_await(self, ticket))
+    if (!rank->halted && work_await(self->world, &self->own, ticket))
         fiber_pause(self->fiber);
 }
 
@@ -41,13 +41,43 @@ static void op_compute_with(net *rank, double flops, void (*work)(void *context)
     pool_join(in->task->threads, &job);
 }
 
+static void op_start(net *rank, net_request *request)
+{
+    if (!rank->halted)
+        requests_start((machine *)rank, request);
+}
+
+static void mark_awaited(net_request *const *requests, int count, bool awaited)
+{
+    for (int i = 0; i < count; i++)
+        if (requests[i])
+            requests[i]->awaited = awaited;
+}
+
+static void op_wait_any(net *rank, net_request *const *requests, int count)
+{
+    machine *self = (machine *)rank;
+    if (rank->halted)
+        return;
+    mark_awaited(requests, count, true);
+    self->own.state = WAITING;
+    fiber_pause(self->fiber);
+    mark_awaited(requests, count, false);
+}
+
 static void op_run_rounds(net *rank, net_rounds *rounds)
 {
     machine *self = (machine *)rank;
     if (rank->halted)
         return;
-    self->rounds = rounds;
-    if (rounds_continue(self))
+    if (requests_strand(self, 0)) {
+        net_request in_turn;
+        net_start(rank, &in_turn, rounds);
+        net_wait(rank, &in_turn);
+        return;
+    }
+    self->own.rounds = rounds;
+    if (rounds_continue(self->world, &self->own))
         fiber_pause(self->fiber);
 }
 
@@ -63,7 +93,7 @@ static net_event op_next(net *rank, double deadline_s)
 {
     machine *self = (machine *)rank;
     if (!rank->halted && !self->events.head && deadline_s > self->world->now_s) {
-        self->state = LISTENING;
+        self->own.state = LISTENING;
         if (deadline_s < INFINITY)
             agenda_book(&self->world->alarms, &self->alarm, deadline_s);
         fiber_pause(self->fiber);
@@ -97,6 +127,8 @@ static const net_ops ops = {.now = op_now,
                             .await = op_await,
                             .compute_with = op_compute_with,
                             .run_rounds = op_run_rounds,
+                            .start = op_start,
+                            .wait_any = op_wait_any,
                             .send = op_send,
                             .next = op_next,
                             .observe = op_observe};
@@ -109,19 +141,24 @@ static void run_body(void *argument)
 
 static void run_machine(machine *self)
 {
-    if (self->rounds && !self->net.halted && rounds_continue(self))
+    if (self->own.rounds && !self->net.halted && rounds_continue(self->world, &self->own))
         return;
     if (self->fiber && fiber_resume(self->fiber))
         return;
-    self->state = ENDED;
+    for (const strand *each = self->own.sibling; each; each = each->sibling)
+        g_assert(each->state == ENDED || self->net.halted);
+    self->own.state = ENDED;
     self->world->living--;
 }
 
 static void run_ready(world *in)
 {
-    for (machine *ready; (ready = in->first_ready);) {
+    for (strand *ready; (ready = in->first_ready);) {
         in->first_ready = ready->next_ready;
-        run_machine(ready);
+        if (!ready->for_requests)
+            run_machine(&in->machines[ready->rank]);
+        else if (!in->halted)
+            requests_continue(in, ready);
     }
 }
 
@@ -145,7 +182,7 @@ static void advance(world *in)
     reuse_learn(in);
     work_collect(in);
     for (appointment *due; (due = agenda_take_due(&in->alarms, in->now_s));)
-        machine_wake((machine *)((char *)due - offsetof(machine, alarm)));
+        strand_wake(in, &((machine *)((char *)due - offsetof(machine, alarm)))->own);
 }
 
 /* Returns the report of a deadlock, or NULL. */
@@ -162,8 +199,8 @@ static char *simulate(world *in)
     }
     halt(in);
     for (int rank = 0; rank < in->task->ranks; rank++)
-        if (in->machines[rank].state != ENDED)
-            machine_wake(&in->machines[rank]);
+        if (in->machines[rank].own.state != ENDED)
+            strand_wake(in, &in->machines[rank].own);
     run_ready(in);
     return stall;
 }
@@ -179,12 +216,13 @@ static bool populate(world *in, GError **error)
     const net_task *task = in->task;
     for (int rank = 0; rank < task->ranks; rank++) {
         machine *self = &in->machines[rank];
-        *self = (machine){.net = {.ops = &ops, .rank = rank, .size = task->ranks}, .world = in};
+        *self =
+            (machine){.net = {.ops = &ops, .rank = rank, .size = task->ranks}, .world = in, .own.rank = rank};
         if (!task->body)
-            self->rounds = task->rounds_of(rank, task->context);
+            self->own.rounds = task->rounds_of(rank, task->context);
         else if (!(self->fiber = fiber_new(run_body, self, stack_bytes(task->ranks), error)))
             return false;
-        machine_wake(self);
+        strand_wake(in, &self->own);
     }
     return true;
 }
@@ -193,7 +231,8 @@ static void world_clear(world *in)
 {
     for (int rank = 0; rank < in->task->ranks; rank++) {
         g_clear_pointer(&in->machines[rank].fiber, fiber_free);
-        rounds_clear(&in->machines[rank]);
+        rounds_clear(&in->machines[rank].own);
+        requests_clear(&in->machines[rank]);
         messages_clear(&in->machines[rank]);
         work_clear(&in->machines[rank]);
     }

@@ -24,13 +24,13 @@ net_ticket work_add(machine *self, double flops)
     return ++work->queued;
 }
 
-bool work_await(machine *self, net_ticket ticket)
+bool work_await(world *in, strand *self, net_ticket ticket)
 {
-    if (ticket <= self->work.done)
+    if (ticket <= in->machines[self->rank].work.done)
         return false;
-    self->work.awaited = ticket;
+    self->awaited = ticket;
     self->state = COMPUTING;
-    self->world->computing++;
+    in->computing++;
     return true;
 }
 
@@ -43,8 +43,9 @@ static void finish_piece(machine *self)
         start(self, g_array_index(work->waiting_flops, double, work->waiting_flops->len - left));
     if (left == 1)
         g_array_set_size(work->waiting_flops, 0);
-    if (self->state == COMPUTING && work->done == work->awaited)
-        machine_wake(self);
+    for (strand *each = &self->own; each; each = each->sibling)
+        if (each->state == COMPUTING && work->done == each->awaited)
+            strand_wake(self->world, each);
 }
 
 void work_collect(world *in)

@@ -3,7 +3,7 @@
 void machine_account(machine *self)
 {
     double now_s = self->world->now_s;
-    if (now_s == self->accounted_s || self->state == ENDED)
+    if (now_s == self->accounted_s || self->own.state == ENDED)
         return;
     span_kind kind = self->work.done < self->work.queued ? SPAN_COMPUTE
                      : self->under_way                   ? SPAN_TRANSFER
@@ -17,11 +17,11 @@ void machine_account(machine *self)
     self->accounted_s = now_s;
 }
 
-void machine_wake(machine *self)
+void strand_wake(world *in, strand *self)
 {
-    world *in = self->world;
-    machine_account(self);
-    agenda_cancel(&in->alarms, &self->alarm);
+    machine_account(&in->machines[self->rank]);
+    if (self->state == LISTENING)
+        agenda_cancel(&in->alarms, &in->machines[self->rank].alarm);
     in->computing -= self->state == COMPUTING;
     self->state = RUNNING;
     self->next_ready = NULL;

@@ -116,6 +116,7 @@ int main(int argc, char **argv)
     if (!g_file_test(program, G_FILE_TEST_EXISTS))
         return 77;
     g_test_add_data_func("/transport", "transport", test_scenario);
+    g_test_add_data_func("/requests", "requests", test_scenario);
     g_test_add_data_func("/staleness-contract", "contract", test_scenario);
     g_test_add_data_func("/deadlock", "deadlock", test_scenario);
     g_test_add_func("/large-transfers", test_large_transfers);

@@ -1,5 +1,6 @@
 /* The program that mpi_test.c starts under mpirun: scenarios for the transport, each a run in one launch. */
 #include "mpi/real_cluster.h"
+#include "support/concurrent.h"
 #include "support/contract.h"
 #include "support/random.h"
 
@@ -153,6 +154,26 @@ static void check_transport(void)
     }
 }
 
+static bool halt_at_once(G_GNUC_UNUSED void *seed, G_GNUC_UNUSED int rank, G_GNUC_UNUSED const void *data,
+                         G_GNUC_UNUSED size_t size_bytes)
+{
+    return false;
+}
+
+static void tangle_for_ever(net *self, void *context)
+{
+    for (uint64_t seed = *(uint64_t *)context; !self->halted; seed++)
+        concurrent_collectives(self, &seed);
+}
+
+static void check_requests(void)
+{
+    for (uint64_t seed = 0; seed < 12; seed++) {
+        run_to_end((net_task){.context = &seed, .body = concurrent_collectives});
+        run_to_end((net_task){.context = &seed, .body = tangle_for_ever, .observer = halt_at_once});
+    }
+}
+
 static void check_contract(int schedules)
 {
     for (int seed = 1; seed <= schedules; seed++) {
@@ -207,6 +228,8 @@ int main(int argc, char **argv)
     g_auto(cluster_outcome) outcome = {0};
     if (g_str_equal(argv[1], "transport"))
         check_transport();
+    else if (g_str_equal(argv[1], "requests"))
+        check_requests();
     else if (g_str_equal(argv[1], "contract"))
         check_contract(argc > 3 ? atoi(argv[3]) : 40);
     else if (g_str_equal(argv[1], "deadlock"))

@@ -7,22 +7,9 @@
 
 static const platform_settings slow = {.latency_s = 1, .bandwidth_Bps = 100, .speed_flops = 10};
 
-typedef struct {
-    net_rounds rounds;
-    net_round round;
-} single_round;
-
-static bool next_once(net_rounds *rounds, net_round *round)
-{
-    single_round *self = (single_round *)rounds;
-    *round = self->round;
-    self->round.count = 0;
-    return round->count;
-}
-
 static void run_round(net *self, const net_transfer *transfers, int count)
 {
-    net_run_rounds(self, &(single_round){{next_once}, {transfers, count}}.rounds);
+    net_run_rounds(self, net_single_round_init(&(net_single_round){0}, (net_round){transfers, count}));
 }
 
 static void send_number(net *self, int peer, int number, uint64_t size_bytes)

@@ -1,4 +1,4 @@
-#include "virtual/fiber.h"
+#include "support/fiber.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,0 +1,29 @@
+/* A group is some of a net's ranks, numbered from 0, with a channel for their rounds. It is a net itself, so
+ * any collective runs in it unchanged. Making one sends nothing and allocates nothing.
+ *
+ * Its `halted` and `tally` are the whole rank's, as of the group's last call. The observer is told the rank's
+ * number in the whole cluster. Messages have no channels: one from outside the group has the peer -1. */
+#pragma once
+
+#include "net/net.h"
+
+/* Ranks of the parent: `count` of them from `first` on, `stride` apart (0 means 1); or those in `list`. */
+typedef struct {
+    int count, first, stride;
+    const int *list; /* borrowed */
+} net_members;
+
+struct net_group {
+    net net;
+    net *parent;
+    net_members members;
+    int channel;
+};
+
+/* Every member gives the same members and channel. Groups with no rank in common can have the same channel
+ * and still run at once. Returns the group as a net, or NULL to a rank that is not a member. */
+net *net_group_init(net_group *self, net *parent, net_members members, int channel);
+
+/* For transports: the request's next round, with its peers numbered as in the whole cluster. `room` is an
+ * array of net_transfer, which the round may point into. */
+bool net_request_next(net_request *request, net_round *round, GArray *room);

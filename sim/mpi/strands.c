@@ -1,0 +1,162 @@
+/* Rounds and requests. Each channel in use has a strand, which takes that channel's requests in turn, and the
+ * channel is the tag of its transfers. */
+#include "mpi/endpoint.h"
+#include "net/group.h"
+
+#include <string.h>
+
+/* One that has run out of requests is kept for the next channel that needs one. */
+struct strand {
+    strand *sibling;
+    net_request *first, *last;
+    net_round round;   /* under way */
+    GArray *transfers; /* an MPI_Request for each of the round's */
+    GArray *renumbered;
+    int receives;
+    char *filler; /* for transfers without data */
+    size_t filler_bytes;
+};
+
+static MPI_Request *transfer_at(const strand *own, int index)
+{
+    return &g_array_index(own->transfers, MPI_Request, index);
+}
+
+static char *filler_for(strand *own)
+{
+    size_t needed_bytes = 0;
+    for (int i = 0; i < own->round.count; i++)
+        needed_bytes += own->round.transfers[i].data ? 0 : own->round.transfers[i].size_bytes;
+    if (needed_bytes > own->filler_bytes) {
+        g_free(own->filler);
+        /* Untouched pages would all be the kernel's one page of zeros, and too quick to read. */
+        own->filler = memset(g_malloc(needed_bytes), 1, needed_bytes);
+        own->filler_bytes = needed_bytes;
+    }
+    return own->filler;
+}
+
+/* Receives go last: posting one may copy the whole transfer on the spot, while the peer could have been
+ * copying ours. */
+static void post_round(endpoint *self, strand *own)
+{
+    char *filler = filler_for(own);
+    g_array_set_size(own->transfers, own->round.count);
+    for (int sending = 1; sending >= 0; sending--) {
+        for (int i = 0; i < own->round.count; i++) {
+            net_transfer transfer = own->round.transfers[i];
+            if (transfer.sending != sending)
+                continue;
+            if (!transfer.data && transfer.size_bytes) {
+                transfer.data = filler;
+                filler += transfer.size_bytes;
+            }
+            *transfer_at(own, i) = transfer_start(&transfer, own->first->channel, self->rounds, NULL);
+            own->receives += !sending;
+            self->sent_to[transfer.peer] += sending;
+            if (sending)
+                endpoint_count_sent(self, transfer.size_bytes);
+        }
+    }
+}
+
+/* Goes on to the strand's next round, if the one under way has ended. */
+static bool advance(endpoint *self, strand *own)
+{
+    int ended;
+    MPI_Testall(own->round.count, (MPI_Request *)own->transfers->data, &ended, MPI_STATUSES_IGNORE);
+    if (!ended)
+        return false;
+    self->received += own->receives;
+    self->task_received += own->receives;
+    own->receives = 0;
+    endpoint_settle(self,
+                    self->state == WORKING ? &self->net.tally.compute_s : &self->net.tally.communicate_s);
+    for (; own->first && !net_request_next(own->first, &own->round, own->renumbered);
+         own->first = own->first->behind)
+        own->first->done = true;
+    endpoint_settle(self, &self->net.tally.compute_s);
+    if (own->first) {
+        post_round(self, own);
+    } else {
+        own->round = (net_round){0};
+        self->busy_strands--;
+    }
+    return true;
+}
+
+bool strands_advance(endpoint *self)
+{
+    bool moved = false;
+    for (strand *each = self->strands; each; each = each->sibling)
+        while (each->first && advance(self, each))
+            moved = true;
+    return moved;
+}
+
+static strand *spare_strand(endpoint *self)
+{
+    strand **place = &self->strands;
+    while (*place && (*place)->first)
+        place = &(*place)->sibling;
+    if (!*place) {
+        *place = g_new(strand, 1);
+        **place = (strand){.transfers = g_array_new(false, false, sizeof(MPI_Request)),
+                           .renumbered = g_array_new(false, false, sizeof(net_transfer))};
+    }
+    return *place;
+}
+
+void strands_start(endpoint *self, net_request *request)
+{
+    strand *own = self->strands;
+    while (own && !(own->first && own->first->channel == request->channel))
+        own = own->sibling;
+    if (own) {
+        own->last = own->last->behind = request;
+        return;
+    }
+    own = spare_strand(self);
+    own->first = own->last = request;
+    self->busy_strands++;
+    advance(self, own);
+}
+
+void strands_cancel(endpoint *self)
+{
+    for (strand *each = self->strands; each; each = each->sibling)
+        for (int i = 0; i < each->round.count; i++)
+            if (!each->round.transfers[i].sending)
+                MPI_Cancel(transfer_at(each, i));
+}
+
+/* A receive that was matched before it could be cancelled ends in the ordinary way. */
+bool strands_have_drained(endpoint *self)
+{
+    bool all = true;
+    for (strand *each = self->strands; each; each = each->sibling) {
+        for (int i = 0; i < each->round.count; i++) {
+            MPI_Status status;
+            int ended, cancelled;
+            if (*transfer_at(each, i) == MPI_REQUEST_NULL)
+                continue;
+            MPI_Test(transfer_at(each, i), &ended, &status);
+            if (ended && !each->round.transfers[i].sending) {
+                MPI_Test_cancelled(&status, &cancelled);
+                self->received += !cancelled;
+            }
+            all &= ended;
+        }
+    }
+    return all;
+}
+
+void strands_clear(endpoint *self)
+{
+    for (strand *each; (each = self->strands); g_free(each)) {
+        self->strands = each->sibling;
+        g_array_unref(each->transfers);
+        g_array_unref(each->renumbered);
+        g_free(each->filler);
+    }
+}
