@@ -3,6 +3,7 @@
 #include "codecs/message.h"
 #include "model/state.h"
 #include "options/option.h"
+#include "support/alternating.h"
 #include "support/memory_cluster.h"
 #include "support/random.h"
 
@@ -314,40 +315,15 @@ static void ef21_converges_where_top_1_diverges(void)
     }
 }
 
-/* Sends every other cell, the even and the odd ones in turn, after a byte that says which. */
-static size_t alternating_bytes(const gradlab_coding *code)
-{
-    return 1 + (code->tensor.count + 1) / 2 * sizeof(double);
-}
-
-static void alternating_encode(const gradlab_coding *code, void *encoded)
-{
-    g_assert_cmpuint((uintptr_t)encoded % _Alignof(max_align_t), ==, 0);
-    g_assert_cmpint(code->tensor.axes, ==,
-                    code->tensor.name[0] == 'm'   ? 2
-                    : code->tensor.name[0] == 'b' ? 1
-                                                  : 4);
-    size_t odd = (size_t)(*state_number(code->state, "turns"))++ % 2;
-    ((uint8_t *)encoded)[alternating_bytes(code) - 1] = odd;
-    for (size_t i = odd; i < code->tensor.count; i += 2)
-        ((double *)encoded)[i / 2] = gradlab_at(&code->tensor, i);
-}
-
-static void alternating_add(const gradlab_coding *code, const void *encoded, double weight,
-                            const gradlab_tensor *sum)
-{
-    g_assert_cmpuint((uintptr_t)encoded % _Alignof(max_align_t), ==, 0);
-    for (size_t i = ((const uint8_t *)encoded)[alternating_bytes(code) - 1]; i < sum->count; i += 2)
-        gradlab_put(sum, i, gradlab_at(sum, i) + weight * ((const double *)encoded)[i / 2]);
-}
-
 static void a_codec_may_leave_out_all_that_is_optional(void)
 {
-    static const gradlab_codec alternating = {
-        {"alternating"}, alternating_bytes, alternating_encode, alternating_add};
     for (int i = 0; i < 3; i++) {
-        trial self = {{{&alternating}, FEEDBACK_NONE}, GRADLAB_DOUBLES, 2, .buckets = 1 + i,
-                      .by_messages = i == 2,           .cell = steady};
+        trial self = {{{&codec_alternating}, FEEDBACK_NONE},
+                      GRADLAB_DOUBLES,
+                      2,
+                      .buckets = 1 + i,
+                      .by_messages = i == 2,
+                      .cell = steady};
         run(&self);
         for (size_t cell = 0; cell < CELLS; cell++)
             g_assert_cmpfloat_with_epsilon(self.total[0][cell], sum_of(&self, 0, cell), 1e-14);

@@ -3,6 +3,7 @@
 
 #include "codecs/codec.h"
 #include "gradlab/keys.h"
+#include "model/tensors.h"
 #include "ps/tables/priority.h"
 #include "ps/tables/rule.h"
 
@@ -24,8 +25,9 @@ typedef struct {
     double reach;                /* 0 until a training run has chosen it */
     const ps_model *rule_memory; /* to go on from, or NULL */
 
-    compression compression; /* of the workers' updates; resolved, or zeros for none */
-    size_t stand_in_cells;   /* if not 0, each cell travels as this many floats would */
+    compression compression;    /* of the workers' updates; resolved, or zeros for none */
+    const tensor_list *tensors; /* that the one table holds, for codecs that heed shapes; or NULL */
+    size_t stand_in_cells;      /* if not 0, each cell travels as this many floats would */
 
     const ps_model *initial;
     gradlab_functions functions;

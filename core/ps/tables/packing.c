@@ -1,129 +1,194 @@
-/* The body of a packed message is its index among the sender's, a count of rows, their ids and an encoding.
- */
 #include "ps/tables/packing.h"
 
-#include "codecs/message.h"
+#include "codecs/feedback.h"
+#include "model/state.h"
 
 struct ps_packer {
-    uint64_t packed; /* messages so far */
-    ps_model *withheld;
+    const ps_config *config;
+    ps_packing packing;
+    gradlab_state *state;
+    gradlab_tensor residual; /* of all rows in turn; without cells where there is no feedback */
+    double *messages;        /* so far */
+    wire_writer tensors;     /* by tensors: this clock's encoding */
 };
+
+/* Of all rows before this one, which may be the one after the last. */
+static size_t cells_before(const ps_model *model, uint32_t id)
+{
+    size_t cells = 0;
+    for (const ps_table *table = model->tables; table <= ps_model_table_of(model, id); table++)
+        cells += (size_t)MIN(table->spec.rows, id - table->first_id) * table->spec.columns;
+    return cells;
+}
 
 ps_packer *ps_packer_new(const ps_config *config)
 {
     if (!compression_encodes(&config->compression))
         return NULL;
-    return g_memdup2(&(ps_packer){0, ps_model_like(config->initial, 0, 1)}, sizeof(ps_packer));
+    ps_packer *packer =
+        g_memdup2(&(ps_packer){config, ps_packing_of(config), state_new()}, sizeof(ps_packer));
+    const ps_model *model = config->initial;
+    size_t cells =
+        packer->packing == PS_PACK_BY_TENSOR ? config->tensors->cells : cells_before(model, model->rows);
+    gradlab_tensor like = tensor_vector(NULL, model->tables->spec.kind, cells);
+    packer->residual = feedback_memory(&config->compression, packer->state, &like);
+    packer->messages = state_number(packer->state, "messages");
+    return packer;
 }
 
 void ps_packer_free(ps_packer *packer)
 {
-    ps_model_free(packer->withheld);
+    state_free(packer->state);
+    wire_writer_clear(&packer->tensors);
     g_free(packer);
+}
+
+/* The tensors may end before the table does. */
+static gradlab_tensor residual_of(const ps_packer *packer, uint32_t id)
+{
+    const ps_model *model = packer->config->initial;
+    size_t first = MIN(cells_before(model, id), packer->residual.count);
+    return tensor_slice(&packer->residual, first,
+                        MIN(ps_model_table_of(model, id)->spec.columns, packer->residual.count - first));
 }
 
 void ps_packer_save(const ps_packer *packer, wire_writer *memory)
 {
     size_t begun = wire_begin_block(memory);
     if (packer) {
-        wire_put(memory, &packer->packed, sizeof packer->packed);
-        ps_model_put_block(memory, packer->withheld);
+        wire_put(memory, &(uint64_t){UINT64_MAX}, sizeof(uint64_t));
+        state_write(packer->state, memory);
     }
     wire_end_block(memory, begun);
 }
 
 void ps_packer_load(ps_packer *packer, wire_reader memory)
 {
-    if (!packer)
+    uint64_t messages;
+    wire_get(&memory, &messages, sizeof messages);
+    if (!packer || memory.broken)
         return;
-    wire_get(&memory, &packer->packed, sizeof packer->packed);
-    ps_model_read(packer->withheld, wire_get_block(&memory));
+    if (messages == UINT64_MAX) {
+        state_read(packer->state, memory);
+        return;
+    }
+    *packer->messages = (double)messages;
+    wire_reader rows = wire_get_block(&memory);
+    uint32_t id;
+    for (ps_cells cells;
+         packer->residual.cells && ps_model_next_row(packer->config->initial, &rows, &id, &cells);) {
+        gradlab_tensor kept = residual_of(packer, id);
+        memcpy(kept.cells, cells.data, kept.count * gradlab_cell_bytes(kept.kind));
+    }
 }
 
 void ps_packer_release(ps_uplink *uplink, uint32_t id)
 {
-    ps_row residual = ps_model_row(uplink->packer->withheld, id);
-    if (uplink->config->compression.feedback != FEEDBACK_RESET)
+    gradlab_tensor residual = residual_of(uplink->packer, id);
+    /* Unscaled, it takes an addition per cell and no product. */
+    uplink->outbox->flops +=
+        feedback_release(&uplink->config->compression, &residual, 1, ps_model_row(uplink->rows, id).storage) /
+        2;
+}
+
+/* The encoding of a tensor may change any of its cells. */
+void ps_packer_open_clock(ps_uplink *uplink)
+{
+    uplink->packer->tensors.size = 0;
+    if (uplink->packer->packing == PS_PACK_BY_TENSOR && !ps_backlog_is_empty(&uplink->pending))
+        for (uint32_t id = 0; id < uplink->rows->rows; id++)
+            ps_uplink_touch(uplink, id);
+}
+
+static wire_reader rows_of_draft(const wire_writer *draft)
+{
+    return draft->size ? (wire_reader){draft->data + sizeof(ps_header), draft->size - sizeof(ps_header)}
+                       : (wire_reader){0};
+}
+
+void ps_packer_close_clock(ps_uplink *uplink)
+{
+    ps_packer *packer = uplink->packer;
+    if (packer->packing != PS_PACK_BY_TENSOR)
         return;
-    residual.kind->add(ps_model_row(uplink->rows, id), ps_row_cells(residual));
-    memset(residual.storage, 0, residual.columns * residual.kind->cell_bytes);
-    uplink->outbox->flops += residual.columns;
-}
-
-static coding coding_of(const ps_config *config, size_t cells, int sender, uint64_t index)
-{
-    coding code = {&config->compression, tensor_vector(NULL, config->initial->tables->spec.kind, cells)};
-    coding_seed(&code, config->seed, sender, index);
-    return code;
-}
-
-/* The coding that is paid for. */
-static coding billed(const ps_config *config, size_t cells)
-{
-    coding code = coding_of(config, cells, 0, 0);
-    if (config->stand_in_cells)
-        code.tensor = tensor_vector(NULL, GRADLAB_FLOATS, cells * config->stand_in_cells);
-    return code;
-}
-
-typedef struct {
-    uint64_t index;
-    wire_reader ids;
-    size_t cells;
-    wire_reader encoding;
-} packed_body;
-
-/* Without cells if it is malformed. */
-static packed_body open_body(const ps_config *config, wire_reader body)
-{
-    packed_body parts = {0};
-    wire_get(&body, &parts.index, sizeof parts.index);
-    parts.ids.left = wire_get_u32(&body) * sizeof(uint32_t);
-    parts.ids.next = wire_take(&body, parts.ids.left);
-    if (body.broken || config->initial->tables->kind->sparse ||
-        parts.ids.left / sizeof(uint32_t) > config->initial->rows)
-        return (packed_body){0};
-    for (wire_reader ids = parts.ids; ids.left;) {
-        uint32_t id = wire_get_u32(&ids);
-        if (id >= config->initial->rows ||
-            ps_model_table_of(config->initial, id)->kind != config->initial->tables->kind)
-            return (packed_body){0};
-        parts.cells += ps_model_table_of(config->initial, id)->spec.columns;
+    g_autoptr(ps_model) update = ps_model_like(uplink->rows, 0, 1);
+    size_t drafted_bytes = 0;
+    for (int i = 0; i < uplink->parent_count; i++) {
+        ps_model_read(update, rows_of_draft(&uplink->parents[i].updates));
+        drafted_bytes += uplink->parents[i].updates.size;
     }
-    parts.encoding = body;
-    return parts;
+    if (!drafted_bytes)
+        return;
+    message_format format = ps_tensor_format(uplink->config);
+    uplink->outbox->flops +=
+        message_write(&format, packer->state, uplink->outbox->rank, (uint64_t)++ * packer->messages,
+                      update->tables->storage, &packer->tensors);
+    for (int i = 0; i < uplink->parent_count; i++)
+        ps_draft(&uplink->parents[i].updates);
 }
 
-GBytes *ps_unpack(const ps_config *config, GBytes *message, double *flops)
+static void begin_body(wire_writer *packed, ps_packed_rows rows)
 {
-    wire_reader body;
-    ps_header header = ps_message_open(message, &body);
-    packed_body parts = open_body(config, body);
-    if (!parts.cells || !compression_encodes(&config->compression))
-        return NULL;
-    coding code = coding_of(config, parts.cells, 0, parts.index), bill = billed(config, parts.cells);
-    if (parts.encoding.left != message_part_bytes(&code))
-        return NULL;
-    const ps_kind *kind = config->initial->tables->kind;
-    g_autofree char *values = g_malloc0_n(parts.cells, kind->cell_bytes);
-    message_part_add(&code, parts.encoding.next, NULL, 1, values);
-    *flops += message_part_add_flops(&bill);
-
-    wire_writer plain = {0};
-    header.kind = PS_UPDATE;
-    wire_put(&plain, &header, sizeof header);
-    for (char *next = values; parts.ids.left;) {
-        uint32_t id = wire_get_u32(&parts.ids),
-                 columns = ps_model_table_of(config->initial, id)->spec.columns;
-        ps_row_write(&plain, id, (ps_row){kind, next, columns});
-        next += columns * kind->cell_bytes;
-    }
-    return wire_finish(&plain);
+    wire_put(ps_draft(packed), &rows.index, sizeof rows.index);
+    wire_put_u32(packed, rows.count);
+    wire_put(packed, rows.ids, rows.count * sizeof *rows.ids);
 }
 
-/* Leaves each row as the parent will have it, and withholds the rest. What error reset withholds will pass
- * through the row again, so it loses the weight that it was given. */
-static void keep_decoded(ps_uplink *uplink, GBytes *decoded, const char *residuals)
+/* Returns the flops. A decoding is left out of them, since the one that the sender makes of its message would
+ * serve the feedback too. */
+static double write_part(ps_packer *packer, coding code, uint32_t first_id, void *values, void *residuals,
+                         wire_writer *packed)
+{
+    const ps_table *table = ps_model_table_of(packer->config->initial, first_id);
+    coding_attach(&code, packer->state, table->spec.name);
+    if (code.state)
+        state_select_row(code.state, first_id - table->first_id, table->spec.rows);
+    message_part_write(&code, values, residuals, packed);
+    coding bill = ps_billed(packer->config, code);
+    return message_part_write_flops(&bill) - (residuals ? message_part_add_flops(&bill) : 0);
+}
+
+static void pack_rows(ps_uplink *uplink, wire_writer *updates)
+{
+    ps_packer *packer = uplink->packer;
+    size_t cell_bytes = gradlab_cell_bytes(packer->residual.kind);
+    g_auto(wire_writer) ids = {0}, values = {0}, residuals = {0};
+    wire_reader draft = rows_of_draft(updates);
+    uint32_t id;
+    for (ps_cells deltas; ps_model_next_row(uplink->rows, &draft, &id, &deltas);) {
+        wire_put_u32(&ids, id);
+        wire_put(&values, deltas.data, deltas.count * cell_bytes);
+        if (packer->residual.cells)
+            wire_put(&residuals, residual_of(packer, id).cells, deltas.count * cell_bytes);
+    }
+    wire_writer_clear(updates);
+    ps_packed_rows rows = {(uint64_t)(*packer->messages)++, (const uint32_t *)ids.data, ids.size / sizeof id};
+    begin_body(updates, rows);
+    for (size_t part = 0, at = 0; ids.data && part < ps_packed_parts(uplink->config, rows); part++) {
+        coding code = ps_packed_part(uplink->config, rows, part, uplink->outbox->rank);
+        uplink->outbox->flops += write_part(packer, code, rows.ids[part], values.data + at,
+                                            residuals.data ? residuals.data + at : NULL, updates);
+        at += code.tensor.count * cell_bytes;
+    }
+    wire_reader left = {residuals.data, residuals.size};
+    for (uint32_t i = 0; left.left && i < rows.count; i++) {
+        gradlab_tensor kept = residual_of(packer, rows.ids[i]);
+        wire_get(&left, kept.cells, kept.count * cell_bytes);
+    }
+}
+
+static void pack_tensors(const ps_uplink *uplink, ps_parent *parent)
+{
+    const uint32_t share[] = {parent - uplink->parents, uplink->parent_count};
+    wire_writer_clear(&parent->updates);
+    begin_body(&parent->updates,
+               (ps_packed_rows){(uint64_t)*uplink->packer->messages, share, G_N_ELEMENTS(share)});
+    wire_put(&parent->updates, uplink->packer->tensors.data, uplink->packer->tensors.size);
+}
+
+/* Leaves each row as the parent will have it. What error reset withholds will pass through the row again, so
+ * it loses the weight that it was given. */
+static void keep_decoded(ps_uplink *uplink, GBytes *decoded)
 {
     wire_reader rows;
     ps_message_open(decoded, &rows);
@@ -132,84 +197,28 @@ static void keep_decoded(ps_uplink *uplink, GBytes *decoded, const char *residua
         ps_row row = ps_model_row(uplink->rows, id);
         ps_row_assign(row, ps_row_cells(ps_model_row(uplink->base, id)));
         row.kind->add(row, deltas);
-        if (!residuals)
+        double weight = ps_uplink_weight(uplink, id);
+        if (uplink->config->compression.feedback != FEEDBACK_RESET || weight == 1)
             continue;
-        double weight =
-            uplink->config->compression.feedback == FEEDBACK_RESET ? ps_uplink_weight(uplink, id) : 1;
-        GRADLAB_WITH_REAL(uplink->rows->tables->spec.kind, {
-            real *withheld = ps_model_row(uplink->packer->withheld, id).storage;
-            for (uint32_t i = 0; i < deltas.count; i++)
-                withheld[i] = weight > 0 ? ((const real *)residuals)[i] / (real)weight : 0;
+        gradlab_tensor residual = residual_of(uplink->packer, id);
+        GRADLAB_WITH_REAL(residual.kind, {
+            real *cells = residual.cells;
+            for (size_t i = 0; i < residual.count; i++)
+                cells[i] = weight > 0 ? cells[i] / (real)weight : 0;
         });
-        residuals += deltas.count * row.kind->cell_bytes;
     }
 }
 
 GBytes *ps_packer_post(ps_uplink *uplink, ps_parent *parent, ps_header header)
 {
-    const ps_config *config = uplink->config;
-    size_t cell_bytes = config->initial->tables->kind->cell_bytes;
-    g_autoptr(GBytes) draft = wire_finish(&parent->updates);
-    g_autofree char *values = g_malloc(g_bytes_get_size(draft));
-    g_autofree char *residuals =
-        config->compression.feedback == FEEDBACK_NONE ? NULL : g_malloc(g_bytes_get_size(draft));
-    g_auto(wire_writer) ids = {0};
-    wire_reader rows;
-    ps_message_open(draft, &rows);
-    size_t cells = 0;
-    uint32_t id;
-    for (ps_cells deltas; ps_model_next_row(uplink->rows, &rows, &id, &deltas); cells += deltas.count) {
-        wire_put_u32(&ids, id);
-        memcpy(values + cells * cell_bytes, deltas.data, deltas.count * cell_bytes);
-        if (residuals)
-            memcpy(residuals + cells * cell_bytes, ps_model_row(uplink->packer->withheld, id).storage,
-                   deltas.count * cell_bytes);
-    }
-
-    uint64_t index = uplink->packer->packed++;
-    coding code = coding_of(config, cells, uplink->outbox->rank, index), bill = billed(config, cells);
-    wire_writer *packed = ps_draft(&parent->updates);
-    wire_put(packed, &index, sizeof index);
-    wire_put_u32(packed, ids.size / sizeof id);
-    wire_put(packed, ids.data, ids.size);
-    message_part_write(&code, values, residuals, packed);
-    /* The one decoding below would serve the feedback too. */
-    uplink->outbox->flops +=
-        message_part_write_flops(&bill) - (residuals ? message_part_add_flops(&bill) : 0);
+    if (uplink->packer->packing == PS_PACK_BY_TENSOR)
+        pack_tensors(uplink, parent);
+    else
+        pack_rows(uplink, &parent->updates);
     header.kind = PS_PACKED;
     GBytes *decoded =
-        ps_unpack(config, ps_post(uplink->outbox, packed, parent->address, header), &uplink->outbox->flops);
-    keep_decoded(uplink, decoded, residuals);
+        ps_unpack(uplink->config, ps_post(uplink->outbox, &parent->updates, parent->address, header),
+                  &uplink->outbox->flops);
+    keep_decoded(uplink, decoded);
     return decoded;
-}
-
-double ps_packed_share(const ps_config *config)
-{
-    const ps_table *table = config->initial->tables;
-    coding code = coding_of(config, (size_t)table->spec.rows * table->spec.columns, 0, 0);
-    double id_bytes = (double)table->spec.rows * sizeof(uint32_t);
-    return (id_bytes + (double)message_part_bytes(&code)) /
-           (id_bytes + (double)(code.tensor.count * table->kind->cell_bytes));
-}
-
-uint64_t ps_wire_bytes(const ps_config *config, GBytes *message)
-{
-    uint64_t size_bytes = g_bytes_get_size(message), present_bytes = 0, billed_bytes = 0;
-    if (!config->stand_in_cells)
-        return size_bytes;
-    wire_reader body;
-    ps_message_kind kind = ps_message_open(message, &body).kind;
-    if (kind == PS_PACKED) {
-        packed_body parts = open_body(config, body);
-        coding bill = billed(config, parts.cells);
-        present_bytes = parts.encoding.left;
-        billed_bytes = message_part_bytes(&bill);
-    } else if (kind != PS_PULL) {
-        uint32_t id;
-        for (ps_cells cells; ps_model_next_row(config->initial, &body, &id, &cells);) {
-            present_bytes += cells.count * ps_model_table_of(config->initial, id)->kind->cell_bytes;
-            billed_bytes += cells.count * config->stand_in_cells * sizeof(float);
-        }
-    }
-    return size_bytes + MAX(billed_bytes, present_bytes) - present_bytes;
 }

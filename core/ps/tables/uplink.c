@@ -129,10 +129,14 @@ static void post_keeping_surplus(ps_uplink *uplink, ps_parent *parent)
 
 void ps_uplink_advance(ps_uplink *uplink, ps_clock clock)
 {
+    if (uplink->packer)
+        ps_packer_open_clock(uplink);
     uint32_t count;
     const uint32_t *ids = ps_backlog_take_all(&uplink->pending, &count);
     for (uint32_t i = 0; i < count; i++)
         draft_update(uplink, ids[i]);
+    if (uplink->packer)
+        ps_packer_close_clock(uplink);
     uplink->clock = clock;
     for (int i = 0; i < uplink->parent_count; i++)
         if (uplink->learns_alone && uplink->parents[i].updates.size)
