@@ -53,6 +53,7 @@ add_subdirectory(sim)
 # Never built here, since it needs smpicc; this gives the linter its compile command.
 add_library(smpi_peer OBJECT EXCLUDE_FROM_ALL experiments/benchmarks/smpi_peer.c)
 add_subdirectory(experiments/programs)
+add_subdirectory(experiments/plugins)
 include(cmake/install.cmake)
 include(CTest)
 if(BUILD_TESTING)

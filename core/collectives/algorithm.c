@@ -1,9 +1,11 @@
-#include "collectives/algorithm.h"
+#include "collectives/audit.h"
 
 void collective_step_of(const collective_plan *plan, int rank, int round, collective_step *step)
 {
     step->count = step->same_before = step->same_after = 0;
     plan->algorithm->schedule(&plan->shape, rank, round, step);
+    if (plan->audited)
+        audit_step(plan, rank, round, step);
 }
 
 /* The root comes first, since its rounds are the likeliest to differ. */
@@ -23,7 +25,7 @@ void schedule_backwards(const collective_algorithm *inward, const collective_sha
 {
     inward->schedule(shape, rank, inward->rounds(shape) - 1 - round, step);
     for (int i = 0; i < step->count; i++)
-        step->moves[i].kind = step->moves[i].kind == MOVE_SEND ? MOVE_STORE : MOVE_SEND;
+        step->moves[i].kind = step->moves[i].kind == GRADLAB_SEND ? GRADLAB_STORE : GRADLAB_SEND;
     step_same(step, round, round - step->same_after, round + step->same_before);
 }
 
@@ -76,10 +78,10 @@ void schedule_folded(const collective_algorithm *core, const collective_shape *s
     bool paired = rank < 2 * pairs, surplus = paired && rank % 2;
     if (core_round < 0) {
         if (paired)
-            step_add(step, surplus ? MOVE_SEND : MOVE_APPEND, rank ^ 1, 0, shape->blocks);
+            gradlab_add_move(step, surplus ? GRADLAB_SEND : GRADLAB_APPEND, rank ^ 1, 0, shape->blocks);
     } else if (core_round == core->rounds(&folded)) {
         if (paired)
-            step_add(step, surplus ? MOVE_STORE : MOVE_SEND, rank ^ 1, 0, shape->blocks);
+            gradlab_add_move(step, surplus ? GRADLAB_STORE : GRADLAB_SEND, rank ^ 1, 0, shape->blocks);
     } else if (!surplus) {
         core->schedule(&folded, paired ? rank / 2 : rank - pairs, core_round, step);
         for (int i = 0; i < step->count; i++)
@@ -103,7 +105,7 @@ void step_add_all_peers(collective_step *step, move_kind kind, int rank, int mac
         int peer = rank + side;
         if (peer < 0 || peer == machines)
             continue;
-        collective_move *move = step_add(step, kind, peer, wrap(origin + slope * peer, machines), 1);
+        collective_move *move = gradlab_add_move(step, kind, peer, wrap(origin + slope * peer, machines), 1);
         if (move_combines(move))
             move->kind = combine_from(peer, rank);
         move->further_peers = side < 0 ? peer : machines - 1 - peer;

@@ -1,55 +1,15 @@
-/* What an algorithm's file provides, and the helpers it is written with.
- *
- * A schedule is a pure function of shape, rank and round. Rounds are numbered alike on all ranks, so a send
- * and its receive have the same number; a rank waits only for its own transfers, never for a whole round.
- *
- * An all-to-all starts with its buffer reflected about the rank, so that position rank + j holds the block
- * for rank - j. Moving that block j ranks down, always in position rank + j, leaves it where the result wants
- * it. */
+/* The helpers that algorithms and their users are written with; see gradlab/collective.h. */
 #pragma once
 
 #include "collectives/cost.h"
 
-typedef enum {
-    MOVE_SEND,
-    MOVE_STORE,   /* receive in place of the own blocks */
-    MOVE_PREPEND, /* receive, and combine as the left operand */
-    MOVE_APPEND,  /* receive, and combine as the right operand */
-} move_kind;
-
-typedef struct {
-    move_kind kind;
-    int peer;
-    int first, span; /* `span` blocks from block `first`, wrapping round the end of the buffer */
-    /* If not 0, only the first `width` of every `stride` of those blocks. */
-    int stride, width;
-    int further_peers; /* the same move again with this many ranks beyond `peer`, going away from the rank */
-    int shift;         /* added to `first` for each further peer */
-} collective_move;
-
-/* What one rank does in one round. */
-typedef struct {
-    collective_move moves[8];
-    int count;
-    int same_before, same_after; /* at least this many rounds on each side have the same peers and sizes */
-} collective_step;
-
-struct collective_algorithm {
-    member about;
-    const char *idea;
-    const char *assumptions; /* of the formula, beyond the ideal network */
-    bool needs_commutativity;
-    bool uses_nodes;   /* with one rank a node it is another algorithm of its operation */
-    int most_machines; /* 0 for no limit of its own */
-    /* Only for a pipeline: how many rounds it takes beyond one for each piece. */
-    int (*fill_rounds)(const collective_shape *shape);
-    /* Only where a vector is cut: into how many blocks. */
-    int (*blocks)(const collective_shape *shape);
-    int (*rounds)(const collective_shape *shape); /* called only for two machines or more */
-    /* Adds to an empty step. */
-    void (*schedule)(const collective_shape *shape, int rank, int round, collective_step *step);
-    collective_cost (*cost)(const collective_shape *shape);
-};
+typedef gradlab_move_kind move_kind;
+typedef gradlab_move collective_move;
+typedef gradlab_step collective_step;
+#define MOVE_SEND GRADLAB_SEND
+#define MOVE_STORE GRADLAB_STORE
+#define MOVE_PREPEND GRADLAB_PREPEND
+#define MOVE_APPEND GRADLAB_APPEND
 
 /* Algorithms that others are built from. */
 extern const collective_algorithm reduce_flat, reduce_tree, reduce_chain, gather_flat, gather_tree,
@@ -57,7 +17,7 @@ extern const collective_algorithm reduce_flat, reduce_tree, reduce_chain, gather
     alltoall_pairwise, allreduce_two_tree, reduce_scatter_direct, reduce_scatter_rails;
 
 /* The `direct` algorithms have a transfer under way for every pair of ranks. No formula charges for handling
- * so many messages, which flatters them; so they stand apart, and come last in their families. */
+ * so many messages, which flatters them; so they stand apart. */
 enum { DIRECT_MOST_MACHINES = 1024 };
 #define DIRECT_ASSUMPTIONS                                                                                   \
     "The transfers share each link without loss, and a message costs nothing to send or receive beyond its " \
@@ -66,7 +26,8 @@ enum { DIRECT_MOST_MACHINES = 1024 };
 /* Whether a choice that names no algorithm need consider this one. */
 static inline bool algorithm_competes(const collective_algorithm *self, const collective_request *request)
 {
-    return !self->about.stands_apart && (!self->uses_nodes || request->ranks_per_node > 1);
+    return !self->about.stands_apart && (!self->most_machines || request->machines <= self->most_machines) &&
+           (!self->uses_nodes || request->ranks_per_node > 1);
 }
 
 /* Adds a transfer of one block with every other rank. That with rank `peer` is block `origin` + `slope` x
@@ -107,14 +68,6 @@ int one_a_doubling(const collective_shape *shape);
 int one_a_machine(const collective_shape *shape);
 int one_a_piece(const collective_shape *shape);
 
-static inline collective_move *step_add(collective_step *step, move_kind kind, int peer, int first, int span)
-{
-    g_assert(step->count < (int)G_N_ELEMENTS(step->moves));
-    collective_move *move = &step->moves[step->count++];
-    *move = (collective_move){.kind = kind, .peer = peer, .first = first, .span = span};
-    return move;
-}
-
 /* Says that rounds `first` to `last`, among them this one, are alike. */
 static inline void step_same(collective_step *step, int round, int first, int last)
 {
@@ -125,12 +78,12 @@ static inline void step_same(collective_step *step, int round, int first, int la
 /* The receive that keeps the operands in rank order. */
 static inline move_kind combine_from(int peer, int rank)
 {
-    return peer < rank ? MOVE_PREPEND : MOVE_APPEND;
+    return peer < rank ? GRADLAB_PREPEND : GRADLAB_APPEND;
 }
 
 static inline bool move_combines(const collective_move *move)
 {
-    return move->kind == MOVE_PREPEND || move->kind == MOVE_APPEND;
+    return move->kind == GRADLAB_PREPEND || move->kind == GRADLAB_APPEND;
 }
 
 /* The move's nth peer, from 0 to `further_peers`. */

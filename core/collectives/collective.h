@@ -24,18 +24,20 @@
  * What the table does not name is used as working space. */
 #pragma once
 
+#include "gradlab/collective.h"
 #include "gradlab/reduction.h"
 #include "net/net.h"
 #include "support/family.h"
 
 enum { COLLECTIVE_MOST_MACHINES = 1 << 20, COLLECTIVE_MOST_PIECES = 1 << 28 };
 
-typedef struct collective_algorithm collective_algorithm; /* see algorithm.h */
-typedef struct collective_cost collective_cost;
+typedef gradlab_algorithm collective_algorithm;
+typedef gradlab_cost collective_cost;
+typedef gradlab_shape collective_shape;
 
 typedef struct {
     member about;
-    const family *algorithms; /* of collective_algorithm */
+    const family *algorithms; /* the built-in ones, of collective_algorithm */
     enum {
         COLLECTIVE_NOTHING,
         COLLECTIVE_VECTOR,
@@ -73,6 +75,7 @@ typedef struct {
     int pieces;                         /* of a pipeline; 0 takes the fastest */
     collective_rates rates;             /* guide the choice of pieces and algorithm, and nothing else */
     collective_chooser *chooser;        /* if not NULL, it makes that choice instead */
+    const family *algorithms;           /* to choose from; NULL for the built-in ones */
 } collective_request;
 
 typedef struct {
@@ -87,14 +90,6 @@ struct collective_chooser {
                                 const collective_algorithm *named, const collective_request *request);
 };
 
-/* All that a schedule depends on. */
-typedef struct {
-    int machines, root, ranks_per_node;
-    int pieces; /* 1 unless the algorithm is a pipeline */
-    int blocks; /* the buffer is cut into this many equal blocks, the end padded */
-    int cards;  /* of a node, which share its bandwidth equally */
-} collective_shape;
-
 /* The same on every rank, never changed by a run, and owning nothing. */
 typedef struct {
     const collective_op *op;
@@ -106,11 +101,16 @@ typedef struct {
     uint64_t buffer_bytes; /* of a rank's buffer, which has no padding */
     uint64_t block_bytes;
     double flops_per_block;
+    bool audited; /* the algorithm is not built in, so each of its steps is checked */
 } collective_plan;
 
 /* A NULL `algorithm` takes the chooser's, or else the one whose formula is cheapest at the request's rates.
- * Fails on an unknown name, a root outside the machines, a request past a limit, or a reduction that the
+ * Fails on a root outside the machines, a request past a limit, or a reduction that the
  * algorithm would reorder and that does not commute. */
+bool collective_plan_with(collective_plan *plan, const collective_op *op,
+                          const collective_algorithm *algorithm, const collective_request *request,
+                          GError **error);
+/* The same for the built-in algorithm of that name, or NULL. Fails on an unknown name too. */
 bool collective_plan_init(collective_plan *plan, const collective_op *op, const char *algorithm,
                           const collective_request *request, GError **error);
 

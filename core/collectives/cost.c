@@ -1,4 +1,4 @@
-#include "collectives/algorithm.h"
+#include "collectives/audit.h"
 
 #include <math.h>
 
@@ -10,6 +10,10 @@ static double seconds_for(double size_bytes, double rate_Bps)
 collective_cost collective_cost_of(const collective_plan *plan)
 {
     collective_cost cost = plan->rounds ? plan->algorithm->cost(&plan->shape) : (collective_cost){"0"};
+    double terms = cost.latencies + cost.vectors + cost.additions + cost.inner_latencies + cost.inner_vectors;
+    if (plan->audited && !(cost.text && terms >= 0 && isfinite(terms)))
+        audit_fail(plan->op, plan->algorithm,
+                   "needs a cost with a .text, and terms that are finite and not negative");
     cost.vectors *= plan->shape.cards;
     cost.overlap.vectors *= plan->shape.cards;
     return cost;
@@ -69,7 +73,7 @@ bool collective_ends_together(const collective_plan *plan)
 double collective_lower_bound_s(const collective_plan *plan, const collective_rates *rates)
 {
     collective_cost bound = plan->op->lower_bound(plan->shape.machines);
-    if (plan->algorithm->about.stands_apart)
+    if (plan->algorithm->all_at_once)
         bound.latencies = fmin(bound.latencies, 1);
     double size_bytes = (double)plan->size_bytes, latency_s = rates->latency_s;
     double vector_s = seconds_for(size_bytes, rates->bandwidth_Bps);

@@ -1,24 +1,7 @@
-/* Cost formulas. With P machines, latency L, bandwidth B, size M and reduce rate R, a collective takes
- * a L + b M/B + c M/R. In the texts, q = ceil(log2 P), f = (P-1)/P and k is the number of pieces. */
+/* What follows from the cost formulas of gradlab/collective.h. */
 #pragma once
 
 #include "collectives/collective.h"
-
-struct collective_cost {
-    const char *text;                      /* without the additions */
-    double latencies, vectors, additions;  /* a, b and c */
-    double inner_latencies, inner_vectors; /* a and b on the links inside a node */
-    bool is_bound;                         /* the time is at most this, rather than exactly this */
-    /* The part of those terms in which inner and outer transfers run together, so only the slower counts. */
-    struct {
-        double latencies, vectors, inner_latencies, inner_vectors;
-    } overlap;
-    struct {
-        char letter;
-        int value;
-    } symbols[3];      /* those of the text that are the algorithm's own */
-    bool counts_cards; /* it allows for the several ranks of a node that use the network */
-};
 
 typedef struct {
     double latency_s, transfer_s, addition_s, total_s;

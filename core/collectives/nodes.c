@@ -35,8 +35,8 @@ static void scatter_in_node(const collective_shape *shape, int rank, int round, 
         int skipped = MIN(move->first, rails);
         int width = count_strided(move->first + move->span, node.machines, rails) - skipped;
         if (width > 0)
-            move_stride(step_add(step, move->kind, rank - place + move->peer, skipped % rails,
-                                 node_count(shape) * rails),
+            move_stride(gradlab_add_move(step, move->kind, rank - place + move->peer, skipped % rails,
+                                         node_count(shape) * rails),
                         rails, width);
     }
 }

@@ -1,4 +1,4 @@
-#include "collectives/algorithm.h"
+#include "collectives/audit.h"
 
 #include <math.h>
 
@@ -28,6 +28,36 @@ static int most_pieces(const collective_shape *shape)
     return MIN(COLLECTIVE_MOST_PIECES, 2 * COLLECTIVE_MOST_PIECES / shape->blocks);
 }
 
+static bool is_built_in(const collective_op *op, const collective_algorithm *algorithm)
+{
+    const member *const *each = op->algorithms->members;
+    while (*each && *each != &algorithm->about)
+        each++;
+    return *each;
+}
+
+static int blocks_of(const collective_op *op, const collective_algorithm *algorithm,
+                     const collective_shape *shape)
+{
+    int blocks = algorithm->blocks(shape);
+    if (blocks < 1 || blocks > 2 * COLLECTIVE_MOST_PIECES)
+        audit_fail(op, algorithm, "has %d blocks for %d machines, but may have 1 to %d", blocks,
+                   shape->machines, 2 * COLLECTIVE_MOST_PIECES);
+    return blocks;
+}
+
+static int rounds_of(const collective_op *op, const collective_algorithm *algorithm,
+                     const collective_shape *shape)
+{
+    if (shape->machines == 1)
+        return 0;
+    int rounds = algorithm->rounds(shape);
+    if (rounds < 1)
+        audit_fail(op, algorithm, "has %d rounds for %d machines, but needs at least 1", rounds,
+                   shape->machines);
+    return rounds;
+}
+
 static collective_plan plan_in_pieces(const collective_op *op, const collective_algorithm *algorithm,
                                       const collective_request *request, int pieces)
 {
@@ -43,9 +73,9 @@ static collective_plan plan_in_pieces(const collective_op *op, const collective_
         buffer *= shape.machines;
     } else if (algorithm->blocks) {
         shape.pieces = 1;
-        shape.blocks = algorithm->blocks(&shape);
+        shape.blocks = blocks_of(op, algorithm, &shape);
         shape.pieces = MIN(pieces, most_pieces(&shape));
-        shape.blocks = algorithm->blocks(&shape);
+        shape.blocks = blocks_of(op, algorithm, &shape);
         block = divide_up(count, shape.blocks);
     }
     size_t element_bytes = element_bytes_of(op, request);
@@ -54,11 +84,12 @@ static collective_plan plan_in_pieces(const collective_op *op, const collective_
         .algorithm = algorithm,
         .reduction = request->reduction,
         .shape = shape,
-        .rounds = shape.machines > 1 ? algorithm->rounds(&shape) : 0,
+        .rounds = rounds_of(op, algorithm, &shape),
         .size_bytes = count * element_bytes,
         .buffer_bytes = buffer * element_bytes,
         .block_bytes = block * element_bytes,
         .flops_per_block = (double)block * request->flops_per_element,
+        .audited = !is_built_in(op, algorithm),
     };
 }
 
@@ -124,8 +155,9 @@ static bool suits(const collective_algorithm *algorithm, const collective_reques
  * algorithm suits, it is the first. */
 static collective_plan plan_cheapest(const collective_op *op, const collective_request *request)
 {
-    collective_plan best = plan_for(op, (const collective_algorithm *)op->algorithms->members[0], request);
-    for (const member *const *each = op->algorithms->members + 1; *each; each++) {
+    const family *rivals = request->algorithms ? request->algorithms : op->algorithms;
+    collective_plan best = plan_for(op, (const collective_algorithm *)rivals->members[0], request);
+    for (const member *const *each = rivals->members + 1; *each; each++) {
         if (!algorithm_competes((const collective_algorithm *)*each, request))
             continue;
         collective_plan other = plan_for(op, (const collective_algorithm *)*each, request);
@@ -172,22 +204,29 @@ static bool check_request(const collective_op *op, const collective_request *req
 bool collective_check_machines(const collective_algorithm *algorithm, int machines, GError **error)
 {
     return !algorithm->most_machines || machines <= algorithm->most_machines ||
-           fail_input(error,
-                      "%s has a transfer for every pair of machines at once, so it takes at most %d "
-                      "machines, not %d",
-                      algorithm->about.name, algorithm->most_machines, machines);
+           fail_input(error, "%s %stakes at most %d machines, not %d", algorithm->about.name,
+                      algorithm->all_at_once ? "has a transfer for every pair of machines at once, so it "
+                                             : "",
+                      algorithm->most_machines, machines);
+}
+
+bool collective_plan_with(collective_plan *plan, const collective_op *op,
+                          const collective_algorithm *algorithm, const collective_request *request,
+                          GError **error)
+{
+    if (!check_request(op, request, error) ||
+        (algorithm && !collective_check_machines(algorithm, request->machines, error)))
+        return false;
+    *plan = plan_chosen(op, algorithm, request);
+    if (!suits(plan->algorithm, request))
+        return fail_input(error, "%s %s reorders the operands, so it needs a reduction that is commutative",
+                          plan->algorithm->about.name, op->about.name);
+    return true;
 }
 
 bool collective_plan_init(collective_plan *plan, const collective_op *op, const char *algorithm,
                           const collective_request *request, GError **error)
 {
     const collective_algorithm *named = algorithm ? family_find(op->algorithms, algorithm, error) : NULL;
-    if ((algorithm && !named) || !check_request(op, request, error) ||
-        (named && !collective_check_machines(named, request->machines, error)))
-        return false;
-    *plan = plan_chosen(op, named, request);
-    if (!suits(plan->algorithm, request))
-        return fail_input(error, "%s %s reorders the operands, so it needs a reduction that is commutative",
-                          plan->algorithm->about.name, op->about.name);
-    return true;
+    return (named || !algorithm) && collective_plan_with(plan, op, named, request, error);
 }

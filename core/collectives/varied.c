@@ -39,7 +39,7 @@ void collective_alltoall_varied(net *self, const void *outgoing, const uint64_t 
         memcpy(receives[self->rank].data, kept->data, kept->size_bytes);
 
     collective_plan plan;
-    if (!collective_plan_init(&plan, &collective_alltoall, alltoall_pairwise.about.name,
+    if (!collective_plan_with(&plan, &collective_alltoall, &alltoall_pairwise,
                               &(collective_request){.machines = self->size}, NULL))
         g_assert_not_reached();
     exchange state = {.sends = sends, .receives = receives};

@@ -105,7 +105,7 @@ collective_plan job_plan(const job_settings *settings, const collective_op *op,
     request.machines = settings->workers;
     request.chooser = settings->chooser;
     collective_plan plan;
-    if (!collective_plan_init(&plan, op, named ? ((const member *)named)->name : NULL, &request, NULL))
+    if (!collective_plan_with(&plan, op, named, &request, NULL))
         g_assert_not_reached();
     return plan;
 }

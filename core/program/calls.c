@@ -3,41 +3,65 @@
 #include "ps/keys/requests.h"
 #include "training/monitor.h"
 
-static const program_value *value_of(const gradlab_run *run, const char *option, bool as_text)
+static const program_value *value_of(const char *call, const gradlab_run *run, const char *option,
+                                     bool as_text)
 {
+    misuse_if_null_in(call, run);
+    misuse_if_null_in(call, option);
     for (int i = 0; i < GRADLAB_MOST_OPTIONS && run->program->options[i].name; i++)
         if (g_str_equal(run->program->options[i].name, option) && as_text == (run->values[i].text != NULL))
             return &run->values[i];
-    g_error("the program has no %s option '%s'", as_text ? "text" : "numeric", option);
+    misuse_in(call, "found no %s option '%s' among the program's", as_text ? "text" : "numeric", option);
 }
 
 double gradlab_number(const gradlab_run *run, const char *option)
 {
-    return value_of(run, option, false)->number;
+    return value_of(__func__, run, option, false)->number;
 }
 
 const char *gradlab_text(const gradlab_run *run, const char *option)
 {
-    return value_of(run, option, true)->text;
+    return value_of(__func__, run, option, true)->text;
 }
 
 uint64_t gradlab_seed(const gradlab_run *run)
 {
+    misuse_if_null(run);
     return run->seed;
 }
 
 const void *gradlab_shared(const gradlab_run *run)
 {
+    misuse_if_null(run);
     return run->shared;
 }
 
 gradlab_lines gradlab_data(const gradlab_run *run)
 {
+    misuse_if_null(run);
     return run->data;
+}
+
+static void require_setup(const char *call, const gradlab_run *run)
+{
+    misuse_if_null_in(call, run);
+    if (run->job)
+        misuse_in(call, "can be called only in `setup`");
+}
+
+/* The workers of methods and workloads have no program behind them. */
+static program_worker *program_of(const char *call, const gradlab_worker *worker)
+{
+    ps_worker_require_work(call, worker);
+    if (!worker->program)
+        misuse_in(call, "can be called only in a program's `work`");
+    return worker->program;
 }
 
 void gradlab_refuse(gradlab_run *run, const char *format, ...)
 {
+    require_setup(__func__, run);
+    misuse_if_null(format);
     va_list arguments;
     va_start(arguments, format);
     if (!run->refusal)
@@ -48,6 +72,8 @@ void gradlab_refuse(gradlab_run *run, const char *format, ...)
 void gradlab_declare(gradlab_run *run, const char *table, gradlab_row_kind kind, uint32_t rows,
                      uint32_t columns, const void *initial)
 {
+    require_setup(__func__, run);
+    misuse_if_null(table);
     enum { MOST_ROWS = 100000000 };
     training_layout *layout = &run->layout;
     if (layout->table_count == TRAINING_MOST_TABLES || rows > MOST_ROWS || !columns ||
@@ -68,6 +94,7 @@ void gradlab_declare(gradlab_run *run, const char *table, gradlab_row_kind kind,
 
 void gradlab_declare_samples(gradlab_run *run, uint64_t samples)
 {
+    require_setup(__func__, run);
     run->base.samples = samples;
 }
 
@@ -82,7 +109,7 @@ static gradlab_lines charge_for(gradlab_worker *worker, gradlab_lines share)
 
 gradlab_lines gradlab_load(gradlab_worker *worker)
 {
-    gradlab_lines all = ((const program_worker *)worker->program)->run->data;
+    gradlab_lines all = program_of(__func__, worker)->run->data;
     size_t index = gradlab_worker_index(worker), first = all.count * index / worker->count;
     return charge_for(worker,
                       (gradlab_lines){all.lines + first, all.count * (index + 1) / worker->count - first});
@@ -91,7 +118,9 @@ gradlab_lines gradlab_load(gradlab_worker *worker)
 gradlab_lines gradlab_load_by_field(gradlab_worker *worker, int field)
 {
     static const char separators[] = " \t,";
-    const program_worker *own = worker->program;
+    const program_worker *own = program_of(__func__, worker);
+    if (field < 0)
+        misuse("was given field %d, but fields count from 0", field);
     GPtrArray *mine = g_ptr_array_new();
     g_autoptr(GString) key = g_string_new(NULL);
     for (size_t i = 0; i < own->run->data.count; i++) {
@@ -111,7 +140,10 @@ gradlab_lines gradlab_load_by_field(gradlab_worker *worker, int field)
 
 void gradlab_allreduce(gradlab_worker *worker, void *data, size_t count, const gradlab_reduction *reduction)
 {
-    program_worker *own = worker->program;
+    program_worker *own = program_of(__func__, worker);
+    misuse_if_null(reduction);
+    if (count)
+        misuse_if_null(data);
     const training *job = own->run->job;
     /* A rank in a collective takes no messages, so nobody may still need it. */
     if (job->servers.colocated || ps_has_tree(&job->servers))
@@ -127,7 +159,7 @@ void gradlab_allreduce(gradlab_worker *worker, void *data, size_t count, const g
     collective_plan plan;
     GError *error = NULL;
     if (!collective_plan_init(&plan, &collective_allreduce, NULL, &request, &error))
-        g_error("%s", error->message);
+        misuse("failed: %s", error->message);
     collective_run(&plan, worker->net, data, &own->scratch);
     gradlab_compute(worker, 0);
 }
@@ -143,6 +175,8 @@ static void send_note(gradlab_worker *worker, uint32_t kind, const double *value
 
 void gradlab_print(gradlab_worker *worker, const char *format, ...)
 {
+    program_of(__func__, worker);
+    misuse_if_null(format);
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
@@ -152,11 +186,15 @@ void gradlab_print(gradlab_worker *worker, const char *format, ...)
 
 void gradlab_report(gradlab_worker *worker, const char *field, double value)
 {
+    program_of(__func__, worker);
+    misuse_if_null(field);
     send_note(worker, PROGRAM_REPORTS, &value, field);
 }
 
 void gradlab_dump(gradlab_table *table)
 {
+    misuse_if_null(table);
+    program_of(__func__, table->worker);
     const ps_table_spec *spec = &table->table->spec;
     gradlab_get_rows(table, NULL, spec->rows);
     gradlab_print(table->worker, "row,column,value\n");

@@ -34,6 +34,7 @@ static double objective(const training *job, const training_state *state)
     if (!run->program->objective)
         return NAN;
     g_autoptr(gradlab_worker) reader = ps_worker_alone(&(net){.size = 1}, state->model);
+    reader->only_reads = true;
     return run->program->objective(reader, run);
 }
 

@@ -4,14 +4,32 @@
 
 /* The place of a function in one of the program's lists. */
 #define PLACE_OF(worker, list, function)                                                                     \
-    place_of((worker)->machine->config->functions.list, &(function), sizeof(function), #list)
+    (ps_worker_require_servers(__func__, worker), misuse_if_null(function),                                  \
+     place_of(__func__, (worker)->machine->config->functions.list, &(function), sizeof(function), #list))
 
-static uint32_t place_of(const void *list, const void *function, size_t size, const char *list_name)
+static uint32_t place_of(const char *call, const void *list, const void *function, size_t size,
+                         const char *list_name)
 {
     for (uint32_t place = 0; place < GRADLAB_MOST_FUNCTIONS; place++)
         if (memcmp((const char *)list + place * size, function, size) == 0)
             return place;
-    g_error("a function for the servers is missing from the program's .functions.%s", list_name);
+    misuse_in(call, "was given a function that is missing from the program's .functions.%s", list_name);
+}
+
+static void check_pairs(const char *call, const gradlab_worker *worker, const gradlab_pair *pairs,
+                        size_t count)
+{
+    ps_worker_require_servers(call, worker);
+    if (count)
+        misuse_if_null_in(call, pairs);
+    for (size_t i = 0; i < count; i++) {
+        const char *key = pairs[i].key;
+        misuse_if_null_in(call, key);
+        if (pairs[i].size >= UINT32_MAX || strlen(key) >= UINT32_MAX - 1)
+            misuse_in(call, "was given a key or a value past the limit of 4 GiB");
+        if (pairs[i].size && !pairs[i].value)
+            misuse_in(call, "was given a size of %zu bytes and no value, for key '%s'", pairs[i].size, key);
+    }
 }
 
 static void post_request(ps_machine *machine, int server, wire_writer *draft, ps_clock needed)
@@ -73,8 +91,10 @@ static void ask(gradlab_worker *worker, kv_request request, ps_clock needed, con
         collect_answers(worker);
 }
 
-static void tell(gradlab_worker *worker, kv_request request, const gradlab_pair *pairs, size_t count)
+static void tell(const char *call, gradlab_worker *worker, kv_request request, const gradlab_pair *pairs,
+                 size_t count)
 {
+    check_pairs(call, worker, pairs, count);
     if (count)
         ask(worker, request, 0, pairs, count);
 }
@@ -84,8 +104,9 @@ static gradlab_pairs answers(const gradlab_worker *worker)
     return (gradlab_pairs){(const gradlab_pair *)worker->pairs->data, worker->pairs->len};
 }
 
-static gradlab_pair ask_one(gradlab_worker *worker, kv_request request, gradlab_pair pair)
+static gradlab_pair ask_one(const char *call, gradlab_worker *worker, kv_request request, gradlab_pair pair)
 {
+    check_pairs(call, worker, &pair, 1);
     ask(worker, request, ps_worker_needed(worker), &pair, 1);
     return worker->pairs->len ? answers(worker).pairs[0] : (gradlab_pair){""};
 }
@@ -107,29 +128,30 @@ void kv_confirm(gradlab_worker *worker)
 
 void gradlab_write_many(gradlab_worker *worker, const gradlab_pair *pairs, size_t count)
 {
-    tell(worker, (kv_request){KV_WRITE}, pairs, count);
+    tell(__func__, worker, (kv_request){KV_WRITE}, pairs, count);
 }
 
 void gradlab_write(gradlab_worker *worker, const char *key, const void *value, size_t size)
 {
-    gradlab_write_many(worker, &(gradlab_pair){key, value, size}, 1);
+    tell(__func__, worker, (kv_request){KV_WRITE}, &(gradlab_pair){key, value, size}, 1);
 }
 
 void gradlab_update_many(gradlab_worker *worker, const gradlab_pair *deltas, size_t count,
                          gradlab_merge *merge)
 {
-    tell(worker, (kv_request){KV_UPDATE, PLACE_OF(worker, merges, merge)}, deltas, count);
+    tell(__func__, worker, (kv_request){KV_UPDATE, PLACE_OF(worker, merges, merge)}, deltas, count);
 }
 
 void gradlab_update(gradlab_worker *worker, const char *key, const void *delta, size_t size,
                     gradlab_merge *merge)
 {
-    gradlab_update_many(worker, &(gradlab_pair){key, delta, size}, 1, merge);
+    tell(__func__, worker, (kv_request){KV_UPDATE, PLACE_OF(worker, merges, merge)},
+         &(gradlab_pair){key, delta, size}, 1);
 }
 
 void gradlab_remove(gradlab_worker *worker, const char *key)
 {
-    tell(worker, (kv_request){KV_REMOVE}, &(gradlab_pair){key}, 1);
+    tell(__func__, worker, (kv_request){KV_REMOVE}, &(gradlab_pair){key}, 1);
 }
 
 void gradlab_remove_where(gradlab_worker *worker, gradlab_filter *filter)
@@ -140,22 +162,25 @@ void gradlab_remove_where(gradlab_worker *worker, gradlab_filter *filter)
 gradlab_pair gradlab_update_and_read(gradlab_worker *worker, const char *key, const void *delta, size_t size,
                                      gradlab_merge *merge)
 {
-    return ask_one(worker, (kv_request){KV_UPDATE_AND_READ, PLACE_OF(worker, merges, merge)},
+    return ask_one(__func__, worker, (kv_request){KV_UPDATE_AND_READ, PLACE_OF(worker, merges, merge)},
                    (gradlab_pair){key, delta, size});
 }
 
 gradlab_pair gradlab_read(gradlab_worker *worker, const char *key)
 {
-    return ask_one(worker, (kv_request){KV_READ}, (gradlab_pair){key});
+    return ask_one(__func__, worker, (kv_request){KV_READ}, (gradlab_pair){key});
 }
 
 bool gradlab_contains(gradlab_worker *worker, const char *key)
 {
-    return ask_one(worker, (kv_request){KV_CONTAINS}, (gradlab_pair){key}).value;
+    return ask_one(__func__, worker, (kv_request){KV_CONTAINS}, (gradlab_pair){key}).value;
 }
 
 gradlab_pairs gradlab_read_many(gradlab_worker *worker, const char *const *keys, size_t count)
 {
+    ps_worker_require_servers(__func__, worker);
+    if (count)
+        misuse_if_null(keys);
     int servers = worker->machine->config->servers;
     g_autofree gradlab_pair *pairs = g_new0(gradlab_pair, count + 1);
     /* Each server answers in the order asked, so a count of the keys before its own finds them again. */
@@ -163,6 +188,7 @@ gradlab_pairs gradlab_read_many(gradlab_worker *worker, const char *const *keys,
     g_autofree int *owners = g_new(int, count + 1);
     for (size_t i = 0; i < count; i++) {
         pairs[i].key = keys[i];
+        check_pairs(__func__, worker, &pairs[i], 1);
         owners[i] = kv_server_of(keys[i], servers);
         starts[owners[i] + 1]++;
     }
@@ -179,6 +205,7 @@ gradlab_pairs gradlab_read_many(gradlab_worker *worker, const char *const *keys,
 
 gradlab_pairs gradlab_read_where(gradlab_worker *worker, gradlab_filter *filter)
 {
+    ps_worker_require_servers(__func__, worker);
     kv_request request = {KV_READ_WHERE, filter ? PLACE_OF(worker, filters, filter) : GRADLAB_MOST_FUNCTIONS};
     ask(worker, request, ps_worker_needed(worker), NULL, 0);
     kv_sort(worker->pairs, NULL);
@@ -187,8 +214,8 @@ gradlab_pairs gradlab_read_where(gradlab_worker *worker, gradlab_filter *filter)
 
 gradlab_pairs gradlab_read_top(gradlab_worker *worker, size_t count, gradlab_score *score)
 {
-    ask(worker, (kv_request){KV_READ_TOP, PLACE_OF(worker, scores, score), count}, ps_worker_needed(worker),
-        NULL, 0);
+    kv_request request = {KV_READ_TOP, PLACE_OF(worker, scores, score), count};
+    ask(worker, request, ps_worker_needed(worker), NULL, 0);
     kv_sort(worker->pairs, score);
     g_array_set_size(worker->pairs, MIN(worker->pairs->len, count));
     return answers(worker);

@@ -1,37 +1,47 @@
-/* The table calls of the public API. */
+/* The table calls of the public API. A helper's `call` is the public one that it serves, for messages. */
 #include "ps/worker.h"
 
 gradlab_table *gradlab_open(gradlab_worker *worker, const char *name)
 {
-    return &worker->tables[ps_model_table(worker->model, name) - worker->model->tables];
+    misuse_if_null(worker);
+    misuse_if_null(name);
+    for (int i = 0; i < worker->model->table_count; i++)
+        if (g_str_equal(worker->model->tables[i].spec.name, name))
+            return &worker->tables[i];
+    misuse("found no table named '%s'; gradlab_declare makes one", name);
 }
 
-static inline ps_row row_of(const gradlab_table *table, uint32_t row)
+static inline ps_row row_of(const char *call, const gradlab_table *table, uint32_t row)
 {
     const ps_table *stored = table->table;
     if (G_UNLIKELY(row >= stored->spec.rows))
-        g_error("table '%s' has %u rows, so no row %u", stored->spec.name, stored->spec.rows, row);
+        misuse_in(call, "was given row %u, but table '%s' has %u rows", row, stored->spec.name,
+                  stored->spec.rows);
     return (ps_row){stored->kind, stored->storage + row * stored->row_bytes, stored->spec.columns};
 }
 
-static inline void require_kind(const gradlab_table *table, bool sparse)
+static inline void require_kind(const char *call, const gradlab_table *table, bool sparse)
 {
+    misuse_if_null_in(call, table);
     if (G_UNLIKELY(table->table->kind->sparse != sparse))
-        g_error("table '%s' is not %s", table->table->spec.name, sparse ? "sparse" : "dense");
+        misuse_in(call, "needs a %s table, and '%s' is not one", sparse ? "sparse" : "dense",
+                  table->table->spec.name);
 }
 
-static void require_column(const gradlab_table *table, uint32_t column)
+static void require_column(const char *call, const gradlab_table *table, uint32_t column)
 {
+    misuse_if_null_in(call, table);
     const ps_table_spec *spec = &table->table->spec;
     if (column >= spec->columns)
-        g_error("table '%s' has %u columns, so no column %u", spec->name, spec->columns, column);
+        misuse_in(call, "was given column %u, but table '%s' has %u columns", column, spec->name,
+                  spec->columns);
 }
 
 static void request(gradlab_table *table, const uint32_t *rows, size_t from, size_t count, ps_clock needed)
 {
     ps_machine *machine = table->worker->machine;
     for (size_t i = from; i < count; i++) {
-        row_of(table, rows ? rows[i] : i);
+        row_of("gradlab_get_rows", table, rows ? rows[i] : i);
         ps_uplink_want(machine->client, table->table->first_id + (rows ? rows[i] : i), needed);
     }
     ps_uplink_post_pulls(machine->client, needed);
@@ -40,6 +50,7 @@ static void request(gradlab_table *table, const uint32_t *rows, size_t from, siz
 
 void gradlab_get_rows(gradlab_table *table, const uint32_t *rows, size_t count)
 {
+    misuse_if_null(table);
     if (!table->marks)
         return;
     gradlab_worker *worker = table->worker;
@@ -61,18 +72,20 @@ void gradlab_get_rows(gradlab_table *table, const uint32_t *rows, size_t count)
     }
 }
 
-static inline ps_row readable(gradlab_table *table, uint32_t row)
+static inline ps_row readable(const char *call, gradlab_table *table, uint32_t row)
 {
-    ps_row found = row_of(table, row);
+    ps_row found = row_of(call, table, row);
     if (table->marks && table->marks[row].read != table->worker->marks.read)
         gradlab_get_rows(table, &row, 1);
     return found;
 }
 
-static inline ps_row writable(gradlab_table *table, uint32_t row)
+static inline ps_row writable(const char *call, gradlab_table *table, uint32_t row)
 {
-    ps_row found = row_of(table, row);
-    if (table->marks && table->marks[row].edited != table->worker->marks.edited) {
+    ps_row found = row_of(call, table, row);
+    if (!table->marks) {
+        ps_worker_require_work(call, table->worker);
+    } else if (table->marks[row].edited != table->worker->marks.edited) {
         ps_uplink_touch(table->worker->machine->client, table->table->first_id + row);
         table->marks[row].edited = table->worker->marks.edited;
     }
@@ -81,38 +94,39 @@ static inline ps_row writable(gradlab_table *table, uint32_t row)
 
 double gradlab_get(gradlab_table *table, uint32_t row, uint32_t column)
 {
-    require_column(table, column);
-    return table->table->kind->get(ps_row_cells(readable(table, row)), column);
+    require_column(__func__, table, column);
+    return table->table->kind->get(ps_row_cells(readable(__func__, table, row)), column);
 }
 
 void gradlab_inc(gradlab_table *table, uint32_t row, uint32_t column, double delta)
 {
-    require_column(table, column);
-    table->table->kind->inc(writable(table, row), column, delta);
+    require_column(__func__, table, column);
+    table->table->kind->inc(writable(__func__, table, row), column, delta);
 }
 
 const void *gradlab_get_row(gradlab_table *table, uint32_t row)
 {
-    require_kind(table, false);
-    return readable(table, row).storage;
+    require_kind(__func__, table, false);
+    return readable(__func__, table, row).storage;
 }
 
 void gradlab_inc_row(gradlab_table *table, uint32_t row, const void *deltas)
 {
-    require_kind(table, false);
-    table->table->kind->add(writable(table, row), (ps_cells){deltas, table->table->spec.columns});
+    require_kind(__func__, table, false);
+    misuse_if_null(deltas);
+    table->table->kind->add(writable(__func__, table, row), (ps_cells){deltas, table->table->spec.columns});
 }
 
 void *gradlab_edit_row(gradlab_table *table, uint32_t row)
 {
-    require_kind(table, false);
-    readable(table, row);
-    return writable(table, row).storage;
+    require_kind(__func__, table, false);
+    readable(__func__, table, row);
+    return writable(__func__, table, row).storage;
 }
 
 const void *gradlab_get_table(gradlab_table *table)
 {
-    require_kind(table, false);
+    require_kind(__func__, table, false);
     if (table->whole.read != table->worker->marks.read)
         gradlab_get_rows(table, NULL, table->table->spec.rows);
     table->whole.read = table->worker->marks.read;
@@ -121,35 +135,40 @@ const void *gradlab_get_table(gradlab_table *table)
 
 void *gradlab_edit_table(gradlab_table *table)
 {
+    require_kind(__func__, table, false);
+    ps_worker_require_work(__func__, table->worker);
     gradlab_get_table(table);
     if (table->marks && table->whole.edited != table->worker->marks.edited)
         for (uint32_t row = 0; row < table->table->spec.rows; row++)
-            writable(table, row);
+            writable(__func__, table, row);
     table->whole.edited = table->worker->marks.edited;
     return table->table->storage;
 }
 
 const gradlab_entry *gradlab_get_entries(gradlab_table *table, uint32_t row, uint32_t *count)
 {
-    require_kind(table, true);
-    ps_cells entries = ps_row_cells(readable(table, row));
+    require_kind(__func__, table, true);
+    misuse_if_null(count);
+    ps_cells entries = ps_row_cells(readable(__func__, table, row));
     *count = entries.count;
     return entries.data;
 }
 
 void gradlab_inc_entries(gradlab_table *table, uint32_t row, const gradlab_entry *deltas, uint32_t count)
 {
-    require_kind(table, true);
+    require_kind(__func__, table, true);
+    if (count)
+        misuse_if_null(deltas);
     ps_cells entries = {deltas, count};
     if (!ps_entries_are_valid(entries, table->table->spec.columns))
-        g_error("entries for table '%s' must have rising columns below %u", table->table->spec.name,
-                table->table->spec.columns);
-    table->table->kind->add(writable(table, row), entries);
+        misuse("needs the entries for table '%s' to have rising columns below %u", table->table->spec.name,
+               table->table->spec.columns);
+    table->table->kind->add(writable(__func__, table, row), entries);
 }
 
 void gradlab_weigh(gradlab_table *table, double weight)
 {
-    require_kind(table, false);
+    require_kind(__func__, table, false);
     if (table->marks)
         table->worker->machine->client->weights[table - table->worker->tables] = weight;
 }

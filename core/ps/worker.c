@@ -52,11 +52,13 @@ void ps_worker_free(gradlab_worker *worker)
 
 int gradlab_worker_index(const gradlab_worker *worker)
 {
+    misuse_if_null(worker);
     return worker->net->rank;
 }
 
 int gradlab_worker_count(const gradlab_worker *worker)
 {
+    misuse_if_null(worker);
     return worker->count;
 }
 
@@ -83,8 +85,9 @@ ps_clock ps_worker_needed(const gradlab_worker *worker)
 
 void gradlab_compute(gradlab_worker *worker, double flops)
 {
+    ps_worker_require_work(__func__, worker);
     if (!(flops >= 0 && flops < INFINITY))
-        g_error("gradlab_compute was given %g flops", flops);
+        misuse("was given %g flops", flops);
     if (worker->machine) {
         ps_machine_settle(worker->machine, flops);
         /* Early sends may have taken rows off the list of changes. */
@@ -111,6 +114,7 @@ static void advance(gradlab_worker *worker, ps_clock clock)
 
 void gradlab_clock(gradlab_worker *worker)
 {
+    ps_worker_require_servers(__func__, worker);
     advance(worker, worker->machine->client->clock + 1);
 }
 
@@ -123,6 +127,7 @@ void ps_worker_await(gradlab_worker *worker, ps_clock clock)
 
 void gradlab_barrier(gradlab_worker *worker)
 {
+    ps_worker_require_servers(__func__, worker);
     const ps_uplink *client = worker->machine->client;
     advance(worker, (client->clock / PS_ERA + 1) * PS_ERA);
     ps_worker_await(worker, client->clock);

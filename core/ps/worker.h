@@ -23,6 +23,7 @@ struct gradlab_worker {
     net *net;
     ps_machine *machine; /* NULL without servers */
     int count;
+    bool only_reads; /* it is the model that a program's `objective` scores */
     ps_model *model;
     gradlab_table *tables;
     struct ps_row_marks marks;
@@ -46,6 +47,21 @@ gradlab_worker *ps_worker_alone(net *self, ps_model *model);
 void ps_worker_finish(gradlab_worker *worker);
 void ps_worker_free(gradlab_worker *worker);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(gradlab_worker, ps_worker_free)
+
+/* A misuse of that call, unless the worker is one that does work; and for the second, one with servers. */
+static inline void ps_worker_require_work(const char *call, const gradlab_worker *worker)
+{
+    misuse_if_null_in(call, worker);
+    if (G_UNLIKELY(worker->only_reads))
+        misuse_in(call, "cannot be called in `objective`, which only reads tables");
+}
+
+static inline void ps_worker_require_servers(const char *call, const gradlab_worker *worker)
+{
+    ps_worker_require_work(call, worker);
+    if (!worker->machine)
+        misuse_in(call, "needs a parameter server, and this run has none");
+}
 
 /* The clock to which the worker's reads must be complete. */
 ps_clock ps_worker_needed(const gradlab_worker *worker);

@@ -16,8 +16,16 @@ typedef enum { FAULT_SYSTEM = 1, FAULT_INPUT = 2 } fault;
     fail_input(error, "%s:%zu: " format, file, (size_t)(line), ##__VA_ARGS__)
 
 /* Ends the run, because the public call that this stands in was used wrongly. The message goes on from the
- * call's name, as in "was given no tensor". */
-#define misuse(format, ...) g_error("%s " format, __func__, ##__VA_ARGS__)
+ * call's name, as in "was given no tensor". It goes to GLib's log as a fatal error of this domain, whose
+ * handler decides how the process ends. Any thread may call it. */
+#define MISUSE_LOG_DOMAIN "gradlab-misuse"
+#define misuse(...) misuse_in(__func__, __VA_ARGS__)
+G_GNUC_NORETURN G_GNUC_PRINTF(2, 3)
+    __attribute__((cold)) void misuse_in(const char *call, const char *format, ...);
+
+/* A misuse if the pointer is NULL. The message calls it by its name in the code. */
+#define misuse_if_null(argument) misuse_if_null_in(__func__, argument)
+#define misuse_if_null_in(call, argument) ((argument) ? (void)0 : misuse_in(call, "was given no " #argument))
 
 static inline bool fail_result(void)
 {

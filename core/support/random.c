@@ -1,5 +1,7 @@
 #include "support/random.h"
 
+#include "support/fail.h"
+
 #include <glib.h>
 #include <gsl/gsl_randist.h>
 
@@ -44,11 +46,13 @@ gsl_rng random_as_gsl(random_stream *stream)
 
 double gradlab_uniform(gradlab_random *stream)
 {
+    misuse_if_null(stream);
     return random_uniform(stream);
 }
 
 double gradlab_normal(gradlab_random *stream)
 {
+    misuse_if_null(stream);
     gsl_rng generator = random_as_gsl(stream);
     return gsl_ran_gaussian_ziggurat(&generator, 1);
 }

@@ -6,6 +6,7 @@
 #include "collectives/nodes.h"
 #include "lab/store/row.h"
 #include "options/units.h"
+#include "plugins/registry.h"
 
 #include <math.h>
 #include <string.h>
@@ -108,9 +109,10 @@ static char *rivals_of(const json_t *row, const collective_plan *plan)
         !g_strcmp0(row_text(row, "topology"), "sites") &&
         search_tries_direct((int)row_number(row, "sites"), node_count(&plan->shape), request.machines);
     GString *names = g_string_new(NULL);
-    for (const member *const *each = plan->op->algorithms->members; *each; each++)
-        if ((*each)->stands_apart ? tries_direct
-                                  : algorithm_competes((const collective_algorithm *)*each, &request))
+    for (const member *const *each = registry_family(plan->op->algorithms)->members; *each; each++)
+        if (((const collective_algorithm *)*each)->all_at_once
+                ? tries_direct
+                : algorithm_competes((const collective_algorithm *)*each, &request))
             g_string_append_printf(names, "%s%s", names->len ? "," : "", (*each)->name);
     return g_string_free(names, false);
 }
@@ -161,7 +163,7 @@ static json_t *rank(lab *in, const json_t *settings, GString *remarks, GError **
         return ranked(rows);
     g_autofree char *rivals = rivals_of(json_array_get(rows, 0), &plan);
     self.algorithms = rivals;
-    self.members = plan.op->algorithms;
+    self.members = registry_family(plan.op->algorithms);
     json_decref(rows);
     if (!(rows = simulate_all(&self, NULL, error)))
         return NULL;

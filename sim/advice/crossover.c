@@ -1,6 +1,7 @@
 #include "advice/crossover.h"
 
 #include "options/units.h"
+#include "plugins/registry.h"
 
 #include <math.h>
 
@@ -94,9 +95,10 @@ void crossover_describe(GString *text, const collective_op *op, const GArray *re
         g_autofree char *to = units_format((double)each->to_bytes, UNIT_BYTES);
         g_string_append_printf(text, "  %10s to %-10s", from, to);
         const char *separator = "  ";
-        for (int rival = 0; op->algorithms->members[rival]; rival++) {
+        for (int rival = 0; registry_family(op->algorithms)->members[rival]; rival++) {
             if (each->winners >> rival & 1) {
-                g_string_append_printf(text, "%s%s", separator, op->algorithms->members[rival]->name);
+                g_string_append_printf(text, "%s%s", separator,
+                                       registry_family(op->algorithms)->members[rival]->name);
                 separator = " = ";
             }
         }

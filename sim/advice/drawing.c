@@ -41,7 +41,7 @@ static char *cell_for(const collective_plan *plan, int rank, int round)
     collective_step_of(plan, rank, round, &step);
     GString *cell = g_string_new(NULL);
     for (const collective_move *move = step.moves; move < step.moves + step.count; move++) {
-        for (int nth = 0; move->kind == MOVE_SEND && nth <= move->further_peers; nth++) {
+        for (int nth = 0; move->kind == GRADLAB_SEND && nth <= move->further_peers; nth++) {
             int peer = move_peer(move, rank, nth);
             g_string_append(cell, cell->len ? " " : "");
             append_blocks(cell, plan, rank, move, nth);
@@ -57,7 +57,7 @@ static collective_plan small_plan(const collective_plan *plan)
     const collective_shape *shape = &plan->shape;
     bool on_nodes = plan->algorithm->uses_nodes && shape->ranks_per_node > 1;
     int machines = MIN(shape->machines, on_nodes ? MOST_MACHINES_ON_NODES : MOST_MACHINES);
-    if (plan->algorithm->about.stands_apart)
+    if (plan->algorithm->all_at_once)
         machines = MIN(machines, MOST_MACHINES / 2);
     collective_request request = collective_request_of_bytes(machines, 0);
     request.root = shape->root < request.machines ? shape->root : 0;

@@ -2,6 +2,7 @@
 
 #include "advice/plans.h"
 #include "collectives/algorithm.h"
+#include "plugins/registry.h"
 #include "support/random.h"
 
 static void draw(json_t *settings, const char *name, uint64_t seed, const char *const *choices)
@@ -22,7 +23,7 @@ static bool makes_a_fair_problem(const collective_op *op, const collective_algor
 void exercise_draw(json_t *settings, const collective_op *op, uint64_t seed)
 {
     g_autoptr(GPtrArray) algorithms = g_ptr_array_new();
-    for (const member *const *each = op->algorithms->members; *each; each++)
+    for (const member *const *each = registry_family(op->algorithms)->members; *each; each++)
         if (makes_a_fair_problem(op, (const collective_algorithm *)*each))
             g_ptr_array_add(algorithms, (char *)(*each)->name);
     g_ptr_array_add(algorithms, NULL);

@@ -5,6 +5,7 @@
 #include "advice/plans.h"
 #include "collectives/nodes.h"
 #include "lab/store/row.h"
+#include "plugins/registry.h"
 
 #include <math.h>
 
@@ -186,7 +187,7 @@ static void append_lower_bound(const lesson *self)
                          bound_s < collective_lower_bound_s(&self->plan, &self->request.rates);
     if (!(bound_s > 0))
         return;
-    bool all_at_once = self->plan.algorithm->about.stands_apart;
+    bool all_at_once = self->plan.algorithm->all_at_once;
     const char *bound = op->lower_bound(self->plan.shape.machines).text;
     append_paragraph(
         self->text, "No %s%s can beat %s%s = %s%s; this one takes %.3g times that.", op->about.name,
@@ -203,7 +204,7 @@ static bool time_by_formula(const void *context, const GArray *sizes_bytes, GArr
     request.ranks_per_node = request.cards_per_node = 1;
     for (guint i = 0; i < sizes_bytes->len; i++) {
         request.count = g_array_index(sizes_bytes, uint64_t, i);
-        for (const member *const *each = self->plan.op->algorithms->members; *each; each++) {
+        for (const member *const *each = registry_family(self->plan.op->algorithms)->members; *each; each++) {
             const collective_algorithm *algorithm = (const collective_algorithm *)*each;
             double time_s = INFINITY;
             if (algorithm_competes(algorithm, &request)) {
@@ -218,7 +219,7 @@ static bool time_by_formula(const void *context, const GArray *sizes_bytes, GArr
 
 static void append_rivals(const lesson *self, const json_t *by_default)
 {
-    if (!self->plan.op->algorithms->members[1])
+    if (!registry_family(self->plan.op->algorithms)->members[1])
         return;
     g_autoptr(GArray) reigns = crossover_search(&self->plan, time_by_formula, self, NULL);
     g_string_append(self->text, "\nThe winner at each size on the ideal network, by the formulas\n");
@@ -262,7 +263,8 @@ void explanation_append(GString *text, const json_t *row, const json_t *by_defau
     }
     drawing_append(text, &self.plan);
     g_string_append_c(text, '\n');
-    append_paragraph(text, "A lone message of M bytes takes L + M/B. %s%s", self.plan.algorithm->assumptions,
+    append_paragraph(text, "A lone message of M bytes takes L + M/B. %s%s",
+                     self.plan.algorithm->assumptions ? self.plan.algorithm->assumptions : "",
                      self.plan.algorithm->needs_commutativity ? " The reduction must be commutative." : "");
     g_string_append_c(text, '\n');
     append_working(&self);

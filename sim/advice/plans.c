@@ -2,6 +2,7 @@
 
 #include "collectives/algorithm.h"
 #include "lab/store/row.h"
+#include "plugins/registry.h"
 
 static double number_or_zero(const json_t *row, const char *field)
 {
@@ -12,7 +13,7 @@ collective_plan collective_plan_of(const collective_op *op, const collective_alg
                                    const collective_request *request)
 {
     collective_plan plan;
-    if (!collective_plan_init(&plan, op, algorithm->about.name, request, NULL))
+    if (!collective_plan_with(&plan, op, algorithm, request, NULL))
         g_assert_not_reached();
     return plan;
 }
@@ -38,5 +39,6 @@ collective_plan collective_plan_of_row(const json_t *row)
     const collective_op *op = family_find(&collective_ops, row_text(row, "op"), NULL);
     collective_request request = collective_request_of_row(row);
     request.pieces = (int)row_number(row, "pieces_used");
-    return collective_plan_of(op, family_find(op->algorithms, row_text(row, "algorithm"), NULL), &request);
+    return collective_plan_of(
+        op, family_find(registry_family(op->algorithms), row_text(row, "algorithm"), NULL), &request);
 }

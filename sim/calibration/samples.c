@@ -2,6 +2,7 @@
 
 #include "calibration/fit.h"
 #include "collectives/algorithm.h"
+#include "plugins/registry.h"
 #include "studies/collective.h"
 
 #include <math.h>
@@ -85,7 +86,7 @@ static void list_candidates(op_samples *self, bool only_usual)
 {
     const sample *largest = &g_array_index(self->samples, sample, self->samples->len - 1);
     double most_bytes = fmin(fmax(largest->measured.size_bytes - 1, 0), LARGEST_PIECE_BYTES);
-    for (const member *const *each = self->op->algorithms->members; *each; each++) {
+    for (const member *const *each = registry_family(self->op->algorithms)->members; *each; each++) {
         tuned_algorithm tried = {(const collective_algorithm *)*each};
         do {
             if (self->candidate_count < MOST_CANDIDATES &&
@@ -149,7 +150,7 @@ static bool cost_collective(const op_samples *of, sample *self, const evidence *
         collective_request_of_bytes(self->table->machines, (uint64_t)self->measured.size_bytes);
     request.ranks_per_node = from->ranks_per_node;
     collective_plan plan;
-    if (!collective_plan_init(&plan, of->op, of->usual->about.name, &request, error))
+    if (!collective_plan_with(&plan, of->op, of->usual, &request, error))
         return false;
     int near = MAX((request.machines - 1) / request.ranks_per_node + 1, 2);
     const int nodes[] = {near, MIN(FAR_FACTOR * near, COLLECTIVE_MOST_MACHINES)};

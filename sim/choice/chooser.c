@@ -4,6 +4,7 @@
 #include "choice/search.h"
 #include "choice/stages.h"
 #include "collectives/algorithm.h"
+#include "plugins/registry.h"
 
 #include <math.h>
 
@@ -107,16 +108,16 @@ static plan_standing standing_of(const chooser *self, const question *asked, col
 static collective_choice answer(chooser *self, const question *asked, collective_request request)
 {
     request.chooser = NULL;
+    request.algorithms = registry_family(asked->op->algorithms);
     collective_plan plan;
     if (asked->named && self->platform->pieces_by_formula &&
-        collective_plan_init(&plan, asked->op, asked->named->about.name, &request, NULL))
+        collective_plan_with(&plan, asked->op, asked->named, &request, NULL))
         return (collective_choice){plan.algorithm, plan.shape.pieces};
     request = request_on_platform(self, asked, request);
     /* What a library ran on one kind of node says nothing of what it runs on another. */
     if (!self->platform->layout_changed && fitted_plan(self, &plan, asked, asked->named, &request))
         return (collective_choice){plan.algorithm, plan.shape.pieces};
-    bool suits = collective_plan_init(&plan, asked->op, asked->named ? asked->named->about.name : NULL,
-                                      &request, NULL);
+    bool suits = collective_plan_with(&plan, asked->op, asked->named, &request, NULL);
     /* The plan is filled in either case, and the caller refuses one that does not suit the reduction. */
     g_autoptr(paths) network = suits ? paths_for(self, asked) : NULL;
     if (network)
@@ -232,7 +233,7 @@ void chooser_mark_row(const chooser *self, json_t *row)
 char *chooser_names(const chooser *self, const collective_op *op)
 {
     GString *names = g_string_new(NULL);
-    for (const member *const *each = op->algorithms->members; *each; each++)
+    for (const member *const *each = registry_family(op->algorithms)->members; *each; each++)
         if (g_hash_table_find(self->answers, is_algorithm, (void *)*each))
             g_string_append_printf(names, "%s%s", names->len ? "+" : "", (*each)->name);
     return g_string_free(names, names->len == 0);

@@ -20,7 +20,7 @@ static collective_rates rates_of(const platform_settings *platform, const collec
 {
     collective_cost cost = collective_cost_of(plan);
     double whole_bytes = (double)collective_padded_bytes(plan);
-    bool sends_blocks = plan->algorithm->fill_rounds || plan->algorithm->about.stands_apart;
+    bool sends_blocks = plan->algorithm->fill_rounds || plan->algorithm->all_at_once;
     double inner_bytes = round(cost.inner_vectors * whole_bytes / fmax(cost.inner_latencies, 1));
     double mean_bytes = sends_blocks ? (double)plan->block_bytes
                         : plan->shape.blocks == 1
@@ -181,7 +181,7 @@ static const char *check_rank(audit *self, int rank, int first_round, int end_ro
                                                             : move->peer == plan->shape.root;
             for (int nth = 0; nth <= move->further_peers; nth++) {
                 const char *caveat =
-                    check_transfer(self, rank, move_peer(move, rank, nth), move->kind == MOVE_SEND,
+                    check_transfer(self, rank, move_peer(move, rank, nth), move->kind == GRADLAB_SEND,
                                    (double)(move_blocks(move) * plan->block_bytes));
                 if (caveat)
                     return caveat;

@@ -4,6 +4,7 @@
 #include "choice/survey.h"
 #include "collectives/algorithm.h"
 #include "platform/topology.h"
+#include "plugins/registry.h"
 
 #include <math.h>
 
@@ -31,7 +32,7 @@ static collective_plan plan_of(const search *self, const collective_algorithm *a
                                const collective_request *request)
 {
     collective_plan plan;
-    if (!collective_plan_init(&plan, self->op, algorithm->about.name, request, NULL))
+    if (!collective_plan_with(&plan, self->op, algorithm, request, NULL))
         g_assert_not_reached();
     return plan;
 }
@@ -215,7 +216,7 @@ static bool competes(const search *self, const collective_algorithm *algorithm)
 {
     const layout *machines = paths_layout(self->network);
     const platform_settings *platform = &machines->platform;
-    if (!algorithm->about.stands_apart)
+    if (!algorithm->all_at_once)
         return algorithm_competes(algorithm, self->request);
     return platform->topology && member_reads(&platform->topology->about, "sites") &&
            search_tries_direct(platform->sites, machines->nodes, self->request->machines);
@@ -226,10 +227,10 @@ collective_plan search_fastest(paths *network, const collective_op *op, const co
 {
     search self = {network, op, request};
     g_autoptr(GArray) rivals = g_array_new(false, false, sizeof(candidate));
-    for (const member *const *each = op->algorithms->members; *each; each++) {
+    for (const member *const *each = registry_family(op->algorithms)->members; *each; each++) {
         candidate rival;
         if ((named ? *each != &named->about : !competes(&self, (const collective_algorithm *)*each)) ||
-            !collective_plan_init(&rival.plan, op, (*each)->name, request, NULL))
+            !collective_plan_with(&rival.plan, op, (const collective_algorithm *)*each, request, NULL))
             continue;
         rival.time_s = collective_model(&rival.plan, &request->rates).total_s;
         g_array_append_val(rivals, rival);

@@ -33,11 +33,11 @@ static stage stage_of_round(const collective_plan *plan, int round, int *like_ro
         for (const collective_move *move = step.moves; move < step.moves + step.count; move++) {
             int messages[LEVELS];
             count_peers(&plan->shape, rank, move, messages);
-            found.messages += (move->kind == MOVE_SEND) * (move->further_peers + 1.0);
+            found.messages += (move->kind == GRADLAB_SEND) * (move->further_peers + 1.0);
             for (link_level level = 0; level < LEVELS; level++) {
                 if (!messages[level])
                     continue;
-                double blocks = move_blocks(move), *load = &loads[level][move->kind == MOVE_SEND];
+                double blocks = move_blocks(move), *load = &loads[level][move->kind == GRADLAB_SEND];
                 *load += messages[level] * blocks;
                 found.message[level] = MAX(found.message[level], blocks);
                 found.load[level] = MAX(found.load[level], *load);
@@ -153,7 +153,7 @@ bool tuned_plan(collective_plan *plan, const collective_op *op, tuned_algorithm 
         request.pieces =
             collective_useful_pieces(op, tuned.algorithm, &request, exp2(ceil(log2(fmax(pieces, 1)))));
     }
-    return collective_plan_init(plan, op, tuned.algorithm->about.name, &request, NULL);
+    return collective_plan_with(plan, op, tuned.algorithm, &request, NULL);
 }
 
 static bool fastest_of_range(collective_plan *plan, stage_cache *cache, const platform_settings *platform,

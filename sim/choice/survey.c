@@ -54,7 +54,7 @@ static double add_step(survey *self, int rank, const collective_step *step, int 
         uint64_t size_bytes = move_blocks(move) * self->plan->block_bytes;
         for (int nth = 0; nth <= move->further_peers; nth++) {
             int peer = move_peer(move, rank, nth);
-            if (move->kind == MOVE_SEND)
+            if (move->kind == GRADLAB_SEND)
                 longest_s = fmax(longest_s, add_transfer(self, rank, peer, size_bytes, times));
             else if (peer < first || peer >= end)
                 longest_s = fmax(longest_s, add_transfer(self, peer, rank, size_bytes, times));

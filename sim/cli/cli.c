@@ -1,7 +1,10 @@
 #include "cli/flags.h"
 #include "cli/help.h"
+#include "cli/plugin_flags.h"
 #include "cli/sweeping.h"
 #include "lab/idle.h"
+#include "plugins/fatal.h"
+#include "plugins/registry.h"
 #include "studies/program.h"
 
 #include <errno.h>
@@ -19,11 +22,17 @@ static bool run_command_line(invocation *call, char **words, GError **error)
     const command *chosen = call->command;
     if (chosen->hand_over && words[0] && words[0][0] != '-')
         return chosen->hand_over(call, words, error);
+    if (!plugin_flags_take(call, words, false, error))
+        return false;
     if (has_word(words, "--help") || has_word(words, "-h")) {
         if (!call->lab->quiet)
-            help_print_command(call, chosen->subjects ? family_find(chosen->subjects, words[0], NULL) : NULL);
+            help_print_command(call, chosen->subjects
+                                         ? family_find(registry_family(chosen->subjects), words[0], NULL)
+                                         : NULL);
         return true;
     }
+    if (chosen->before_flags && !chosen->before_flags(call, words, error))
+        return false;
     g_autofree void *settings = call->settings = g_malloc0(chosen->settings_size);
     g_autoptr(json_t) forwarded = call->forwarded = json_object();
     g_autoptr(GPtrArray) operands = g_ptr_array_new_null_terminated(1, NULL, true);
@@ -103,7 +112,8 @@ bool cli_dispatch(invocation *call, char **words, const gradlab_program *own, co
     for (const member *const *each = studies.members; *each; each++)
         g_ptr_array_add(known, (void *)*each);
     call->studies = known;
-    return dispatch(call, words, extra, error);
+    g_autofree char **rest = g_memdup2(words, (g_strv_length(words) + 1) * sizeof *words);
+    return plugin_flags_take(call, rest, true, error) && dispatch(call, rest, extra, error);
 }
 
 /* GLib's fatal errors are its failed allocations, and would otherwise end as a breakpoint trap. */
@@ -121,6 +131,8 @@ int cli_main(char **argv, const cluster *on, const gradlab_program *own)
     g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL, leave_without_memory, NULL);
     g_autoptr(lab) laboratory = lab_new(on);
     g_autofree char *program = g_path_get_basename(argv[0]);
+    g_autofree char *speaker = g_strconcat(program, ": ", NULL);
+    fatal_report_to(STDERR_FILENO, g_intern_string(speaker), "\n");
     invocation call = {.lab = laboratory, .program = program};
     g_autoptr(GError) error = NULL;
     if (cli_dispatch(&call, argv + 1, own, NULL, &error) && (fflush(stdout) != 0 || ferror(stdout)))

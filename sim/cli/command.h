@@ -16,6 +16,7 @@ typedef struct {
     const char *const *operands; /* the words that are not flags; ends with NULL */
     void *settings;              /* the command's own struct, filled from its options */
     json_t *forwarded;           /* the flags that are for a study, as lab_rows takes them */
+    size_t common_plugins;       /* how many came from --plugin, where experiments bring others */
     bool implied;                /* the command is a user's program, and no word named it */
     int status;                  /* to exit with, if the command does not fail */
 } invocation;
@@ -30,6 +31,8 @@ struct command {
     bool forwards;      /* it also takes every study's options */
     const study *study; /* where the command is a study */
     bool (*run)(invocation *call, GError **error);
+    /* Optional: sees the words before they are parsed, to load plug-ins whose flags may be among them. */
+    bool (*before_flags)(invocation *call, char **words, GError **error);
     /* Optional: takes the words unparsed, when the first is an operand. */
     bool (*hand_over)(invocation *call, char **words, GError **error);
 };

@@ -1,5 +1,7 @@
 #include "cli/flags.h"
 
+#include "cli/plugin_flags.h"
+
 #include <string.h>
 
 GArray *flags_known(const command *of, const GPtrArray *known_studies)
@@ -11,6 +13,7 @@ GArray *flags_known(const command *of, const GPtrArray *known_studies)
         g_autoptr(GArray) more = plan_options(known_studies->pdata[i]);
         g_array_append_vals(known, more->data, more->len);
     }
+    g_array_append_vals(known, &(placed_option){plugin_options.options}, 1);
     return known;
 }
 
@@ -81,4 +84,15 @@ bool flags_parse(invocation *call, char **words, GPtrArray *operands, GError **e
         g_ptr_array_add(given, (void *)flag);
     }
     return check_required(own, given, error);
+}
+
+const char *flags_first_operand(const invocation *call, char **words)
+{
+    g_autoptr(GArray) known = flags_known(call->command, call->studies);
+    for (; *words && g_str_has_prefix(*words, "--"); words++) {
+        const option *flag = options_find(known, *words + 2, NULL, NULL);
+        if (words[1] && !strchr(*words, '=') && (flag || !g_str_has_suffix(words[1], ".json")))
+            words += is_value(flag ? flag : plugin_options.options, words[1]);
+    }
+    return *words;
 }

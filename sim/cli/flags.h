@@ -9,3 +9,6 @@ GArray *flags_known(const command *of, const GPtrArray *known_studies);
 
 /* Fills the call's `settings` and `forwarded`, and adds to `operands`. All borrow from the words. */
 bool flags_parse(invocation *call, char **words, GPtrArray *operands, GError **error);
+
+/* Or NULL. A flag that is not yet known is taken to have a value, unless that would be a JSON file. */
+const char *flags_first_operand(const invocation *call, char **words);

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "lab/store/row_formats.h"
 #include "lab/store/shipped.h"
+#include "plugins/registry.h"
 
 #include <stdio.h>
 
@@ -13,8 +14,9 @@ static void add_entry(json_t *entries, const char *kind, const char *name, const
                                   value_of_text(summary)));
 }
 
-static void add_family(json_t *entries, const family *list)
+static void add_family(json_t *entries, const family *built_in)
 {
+    const family *list = registry_family(built_in);
     for (size_t i = 0; list && list->members[i]; i++)
         add_entry(entries, list->noun, list->members[i]->name, list->members[i]->summary);
 }

@@ -1,19 +1,15 @@
 #include "cli/command.h"
+#include "plugins/loader.h"
 
-#include <dlfcn.h>
-
-/* The plug-in stays loaded, since the runs' results point into it. */
 static bool run(invocation *call, char **words, GError **error)
 {
-    g_autofree char *path = g_canonicalize_filename(words[0], NULL);
-    void *library = dlopen(path, RTLD_NOW);
-    const gradlab_program *const *program = library ? dlsym(library, "gradlab_plugin_1") : NULL;
+    const gradlab_program *program = plugins_load_program(words[0], error);
     if (!program)
-        return fail_input(error, "%s is not a plug-in for this gradlab: %s", words[0], dlerror());
+        return false;
     g_autofree char *quoted = g_shell_quote(words[0]);
     g_autofree char *called = g_strjoin(" ", call->program, "program", quoted, NULL);
     invocation inner = {.lab = call->lab, .program = called};
-    bool done = cli_dispatch(&inner, words + 1, *program, words[0], error);
+    bool done = cli_dispatch(&inner, words + 1, program, words[0], error);
     call->status = inner.status;
     return done;
 }

@@ -1,12 +1,20 @@
 #include "cli/flags.h"
+#include "cli/plugin_flags.h"
 #include "cli/sweeping.h"
 #include "lab/sweep/experiment.h"
+#include "plugins/loader.h"
 
 #include <stdio.h>
 
 static bool run_one(invocation *call, const experiment *chosen, const char *operand, const char *folder,
                     GError **error)
 {
+    /* Neither another experiment's members, nor data that was loaded for them, are any of this one's. */
+    if (plugins_count() > call->common_plugins)
+        g_hash_table_remove_all(call->lab->loaded);
+    plugins_keep_first(call->common_plugins);
+    if (!plugin_flags_of_experiment(call, chosen, error))
+        return false;
     g_autoptr(plan) runs = experiment_plan(chosen, call->lab, call->studies, call->forwarded, error);
     g_autoptr(json_t) description = runs ? experiment_describe(chosen, runs, error) : NULL;
     if (!description)
@@ -28,6 +36,15 @@ static bool check_no_shared_output(const invocation *call, GError **error)
             return fail_input(error, "every experiment would write the same --%s; run them one at a time",
                               each->option->name);
     return true;
+}
+
+/* A flag is for every experiment, so the first one's plug-ins know all that can be given. */
+static bool load_first_plugins(invocation *call, char **words, GError **error)
+{
+    call->common_plugins = plugins_count();
+    const char *operand = flags_first_operand(call, words);
+    g_autoptr(experiment) first = operand ? experiment_read(operand, NULL) : NULL;
+    return !first || plugin_flags_of_experiment(call, first, error);
 }
 
 static bool run(invocation *call, GError **error)
@@ -72,4 +89,5 @@ const command run_command = {
     .settings_size = sizeof(sweep_settings),
     .forwards = true,
     .run = run,
+    .before_flags = load_first_plugins,
 };

@@ -2,6 +2,7 @@
 
 #include "lab/idle.h"
 #include "lab/shell.h"
+#include "plugins/loader.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -106,6 +107,9 @@ bool sweeping_run(invocation *call, plan *runs, const char *operand, const char 
                          : "figures are drawn only with --out");
     if (settings->output.jobs > 1 && !call->lab->cluster->simulated)
         idle_note(call->lab, NULL, "jobs", "runs on real machines take turns");
+    for (size_t i = 0; i < plugins_count(); i++)
+        for (guint j = 0; j < runs->trials->len; j++)
+            trial_depends_on(runs->trials->pdata[j], plugins_at(i)->label, plugins_at(i)->path);
     g_autofree char *reproduce = reproducing_command(call, operand);
     row_set_text(description, "command", reproduce);
     request.report = (report_request){settings->pdf, g_string_new(NULL), g_string_new(NULL)};

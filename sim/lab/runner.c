@@ -2,6 +2,7 @@
 
 #include "lab/progress.h"
 #include "lab/trial.h"
+#include "plugins/fatal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,6 +60,8 @@ G_GNUC_NORETURN static void be_child(trial *run, pid_t parent, int pipe, run_pro
         _exit(FAULT_SYSTEM);
     /* What a user's program prints must not land among the rows. */
     dup2(STDERR_FILENO, STDOUT_FILENO);
+    static const char mark[] = {FAILURE_MARK, 0};
+    fatal_report_to(pipe, mark, "");
     FILE *answer = fdopen(pipe, "w");
     GError *error = NULL;
     json_t *record = trial_execute(run, &error);

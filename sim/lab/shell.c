@@ -1,5 +1,7 @@
 #include "lab/shell.h"
 
+#include "plugins/loader.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <string.h>
@@ -16,6 +18,10 @@ char *shell_command(const char *const *words, const json_t *settings)
     GString *line = g_string_new(NULL);
     for (; *words; words++)
         append_word(line, *words);
+    for (size_t i = 0; line->len && i < plugins_count(); i++) {
+        append_word(line, "--plugin");
+        append_word(line, plugins_at(i)->path);
+    }
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)settings, name, value) {

@@ -6,3 +6,6 @@
 
 /* Starts MPI. A process that exits without calling the cluster's `leave` counts as dead. */
 const cluster *real_cluster_join(int *argc, char ***argv);
+
+/* Ends every process of the job at once, for one that cannot return to tell the others. It may return. */
+void real_cluster_abandon(int status);

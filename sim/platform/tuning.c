@@ -2,6 +2,7 @@
 
 #include "collectives/algorithm.h"
 #include "lab/store/row.h"
+#include "plugins/registry.h"
 
 #include <math.h>
 
@@ -83,7 +84,7 @@ static bool read_range(tuned_range *self, const collective_op *op, json_t *from,
         if (json_unpack_ex(json_array_get(rivals, i), &why, JSON_STRICT, "{ss s?F}", "algorithm", &name,
                            "piece_bytes", &rival->piece_bytes))
             return fail_input(error, "%s", why.text);
-        if (!(rival->algorithm = family_find(op->algorithms, name, error)))
+        if (!(rival->algorithm = family_find(registry_family(op->algorithms), name, error)))
             return false;
         if (rival->piece_bytes != 0 && (rival->piece_bytes < 1 || !rival->algorithm->fill_rounds))
             return fail_input(error, "piece_bytes is for a pipeline, and must be at least 1");

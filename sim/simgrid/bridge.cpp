@@ -75,12 +75,15 @@ struct Bridge {
     int log;
     std::string complaint;
     sigjmp_buf *on_abort;
+    struct sigaction usual_abort;
 } * state;
 
 void catch_abort(int)
 {
     if (state->on_abort)
         siglongjmp(*state->on_abort, 1);
+    sigaction(SIGABRT, &state->usual_abort, nullptr);
+    raise(SIGABRT);
 }
 
 /* Neither is inlined, so that the function that longjmp returns to has no variables to lose. */
@@ -133,7 +136,7 @@ void create_engine()
         sigaction(signals[i], &before[i], nullptr);
     on_abort.sa_handler = catch_abort;
     on_abort.sa_flags = SA_NODEFER; /* the handler never returns to unblock it */
-    sigaction(SIGABRT, &on_abort, nullptr);
+    sigaction(SIGABRT, &on_abort, &state->usual_abort);
 }
 
 void collect_ended_flows(double)

@@ -3,6 +3,7 @@
 
 #include "choice/formula.h"
 #include "collectives/algorithm.h"
+#include "plugins/registry.h"
 #include "studies/platform_idle.h"
 #include "studies/platform_options.h"
 
@@ -31,8 +32,7 @@ bool collective_plan_on(const trial *run, double speed_flops, collective_chooser
     request.rates = formula_rates_at(&own->platform, (double)own->size_bytes);
     request.rates.reduce_rate_Bps = fmax(own->reduce_rate_Bps, 0);
     request.chooser = chooser;
-    return collective_plan_init(plan, run->subject, own->algorithm ? own->algorithm->about.name : NULL,
-                                &request, error);
+    return collective_plan_with(plan, run->subject, own->algorithm, &request, error);
 }
 
 /* Simulated ranks share one machine's memory, and each may need as much scratch as buffer. */
@@ -43,7 +43,7 @@ static bool check_memory(trial *run, const collective_plan *plan, GError **error
     if (!run->simulated)
         return trial_needs_memory(run, rank_bytes, "each rank's data", error);
     double pairs = (double)own->machines * own->machines;
-    if (plan->algorithm->about.stands_apart &&
+    if (plan->algorithm->all_at_once &&
         !trial_needs_memory(run, BYTES_A_FLOW * pairs, "a transfer for every pair of machines", error))
         return false;
     return !own->payload ||
@@ -69,7 +69,7 @@ static bool prepare(trial *run, GError **error)
 /* `chosen` is NULL where any of the operation's algorithms may run. */
 static bool may_pipeline(const collective_op *op, const collective_algorithm *chosen)
 {
-    for (const member *const *each = op->algorithms->members; !chosen && *each; each++)
+    for (const member *const *each = registry_family(op->algorithms)->members; !chosen && *each; each++)
         if (((const collective_algorithm *)*each)->fill_rounds)
             return true;
     return chosen && chosen->fill_rounds;
@@ -105,7 +105,7 @@ static const char *why_idle(const trial *run, const char *option_name)
 
 static const family *algorithms_of(const void *op)
 {
-    return ((const collective_op *)op)->algorithms;
+    return registry_family(((const collective_op *)op)->algorithms);
 }
 
 static const option options[] = {

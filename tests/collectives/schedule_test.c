@@ -59,7 +59,7 @@ static void sends_meet_receives_in_the_same_round(const collective_case *subject
                     for (int nth = 0; nth <= move->further_peers; nth++) {
                         uint64_t peer = move_peer(move, rank, nth), self = rank, blocks = move_blocks(move);
                         g_assert_true(peer != self && peer < (uint64_t)machines);
-                        if (move->kind == MOVE_SEND)
+                        if (move->kind == GRADLAB_SEND)
                             balance += random_mix(self << 40 | peer << 20 | blocks);
                         else
                             balance -= random_mix(peer << 40 | self << 20 | blocks);

@@ -54,7 +54,7 @@ static void lines_with_equal_fields_meet(void)
 
 static void mistakes_are_named(void)
 {
-    assert_exits(1, "table 'cells' has 2 rows, so no row 2", "gradlab " CASES "misuse");
+    assert_exits(2, "gradlab_get was given row 2, but table 'cells' has 2 rows", "gradlab " CASES "misuse");
     assert_exits(2, "table 'cells' is declared twice", "gradlab " CASES "twice");
     assert_exits(2, "copies of the model", "gradlab " CASES "huge");
     assert_exits(2, "is not a plug-in", "gradlab program README.md");

@@ -4,8 +4,8 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
 {
     int machines = shape->machines, distance = 1 << round, span = MIN(distance, machines - distance);
     int from = wrap(rank + distance, machines);
-    step_add(step, MOVE_SEND, wrap(rank - distance, machines), rank, span);
-    step_add(step, MOVE_STORE, from, from, span);
+    gradlab_add_move(step, GRADLAB_SEND, wrap(rank - distance, machines), rank, span);
+    gradlab_add_move(step, GRADLAB_STORE, from, from, span);
 }
 
 static collective_cost cost(const collective_shape *shape)

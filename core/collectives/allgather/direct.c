@@ -15,6 +15,7 @@ const collective_algorithm allgather_direct = {
     .idea = "Every machine sends its block to every other at the same moment. It moves as few bytes as the "
             "ring and pays one latency, but handles a message for every peer.",
     .assumptions = DIRECT_ASSUMPTIONS,
+    .all_at_once = true,
     .most_machines = DIRECT_MOST_MACHINES,
     .rounds = one_round,
     .schedule = schedule,

@@ -26,26 +26,27 @@ static void add_transfers(const collective_shape *shape, int sender, int round, 
         int next = wrap(node + 1, node_count(shape));
         int receiver = next * shape->ranks_per_node + wrap(place + 1, node_ranks(shape, next));
         if (place < rings)
-            step_add(step, kind, kind == MOVE_SEND ? receiver : sender, high_row * rings + place, 1);
+            gradlab_add_move(step, kind, kind == GRADLAB_SEND ? receiver : sender, high_row * rings + place,
+                             1);
         return;
     }
-    int peer = kind == MOVE_SEND ? sender - place + wrap(place + 1, ranks) : sender;
+    int peer = kind == GRADLAB_SEND ? sender - place + wrap(place + 1, ranks) : sender;
     if (place > 0)
-        step_add(step, kind, peer, low_row * rings, MIN(place, rings));
+        gradlab_add_move(step, kind, peer, low_row * rings, MIN(place, rings));
     if (place + 1 < rings)
-        step_add(step, kind, peer, high_row * rings + place + 1, rings - place - 1);
+        gradlab_add_move(step, kind, peer, high_row * rings + place + 1, rings - place - 1);
 }
 
 static void pass_on(const collective_shape *shape, int rank, int round, collective_step *step)
 {
     int node = rank / shape->ranks_per_node, place = rank % shape->ranks_per_node;
     int before = wrap(place - 1, node_ranks(shape, node));
-    add_transfers(shape, rank, round, MOVE_SEND, false, step);
-    add_transfers(shape, rank, round, MOVE_SEND, true, step);
-    add_transfers(shape, rank - place + before, round, MOVE_PREPEND, false, step);
+    add_transfers(shape, rank, round, GRADLAB_SEND, false, step);
+    add_transfers(shape, rank, round, GRADLAB_SEND, true, step);
+    add_transfers(shape, rank - place + before, round, GRADLAB_PREPEND, false, step);
     if (before < channels(shape))
         add_transfers(shape, wrap(node - 1, node_count(shape)) * shape->ranks_per_node + before, round,
-                      MOVE_PREPEND, true, step);
+                      GRADLAB_PREPEND, true, step);
     step_same(step, round, 0, shape->machines - 2);
 }
 

@@ -21,6 +21,7 @@ const collective_algorithm allreduce_direct = {
             "each owner sends its sum to all. It pays only two latencies, which suits distant sites, but a "
             "machine handles a message for every peer.",
     .assumptions = DIRECT_ASSUMPTIONS,
+    .all_at_once = true,
     .most_machines = DIRECT_MOST_MACHINES,
     .blocks = one_a_machine,
     .rounds = rounds,

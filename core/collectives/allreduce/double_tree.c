@@ -43,7 +43,7 @@ static void add_pieces(const collective_shape *shape, collective_move move, int 
         }
     }
     if (count > 0)
-        step_add(step, move.kind, move.peer, move.first, 2 * count);
+        gradlab_add_move(step, move.kind, move.peer, move.first, 2 * count);
 }
 
 /* Channel j's chain starts at place j + 1, goes round the node and ends at place j. A shorter chain starts
@@ -52,7 +52,8 @@ static void add_chain_link(const collective_shape *shape, int rank, move_kind ki
                            collective_step *step)
 {
     int ranks = node_ranks(shape, rank / shape->ranks_per_node), place = rank % shape->ranks_per_node;
-    int other = wrap(place + (kind == MOVE_SEND ? 1 : -1), ranks), sender = kind == MOVE_SEND ? place : other;
+    int other = wrap(place + (kind == GRADLAB_SEND ? 1 : -1), ranks),
+        sender = kind == GRADLAB_SEND ? place : other;
     int start = chain_rounds(shape) + sender, last = channels(shape) - 1;
     collective_move move = {kind, rank - place + other};
     add_pieces(shape, move, 0, MIN(sender - 1, last), start - ranks, round, step);
@@ -71,8 +72,9 @@ static void add_trees(const collective_shape *shape, int rank, int round, collec
     trees.count = 0;
     allreduce_two_tree.schedule(&heads, rank / shape->ranks_per_node, round - delay, &trees);
     for (const collective_move *move = trees.moves; move < trees.moves + trees.count; move++)
-        step_add(step, move->kind, move->peer * shape->ranks_per_node + channel,
-                 first_block(shape, channel, move->first % shape->pieces) + move->first / shape->pieces, 1);
+        gradlab_add_move(
+            step, move->kind, move->peer * shape->ranks_per_node + channel,
+            first_block(shape, channel, move->first % shape->pieces) + move->first / shape->pieces, 1);
     step->same_before = MIN(step->same_before, trees.same_before);
     step->same_after = MIN(step->same_after, trees.same_after);
 }
@@ -80,8 +82,8 @@ static void add_trees(const collective_shape *shape, int rank, int round, collec
 static void climb(const collective_shape *shape, int rank, int round, collective_step *step)
 {
     step_same(step, round, 0, climb_rounds(shape) - 1);
-    add_chain_link(shape, rank, MOVE_SEND, round, step);
-    add_chain_link(shape, rank, MOVE_PREPEND, round, step);
+    add_chain_link(shape, rank, GRADLAB_SEND, round, step);
+    add_chain_link(shape, rank, GRADLAB_PREPEND, round, step);
     if (node_count(shape) > 1 && rank % shape->ranks_per_node < channels(shape))
         add_trees(shape, rank, round, step);
 }

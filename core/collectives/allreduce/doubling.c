@@ -3,8 +3,8 @@
 static void swap(const collective_shape *shape, int rank, int round, collective_step *step)
 {
     int peer = rank ^ 1 << round;
-    step_add(step, MOVE_SEND, peer, 0, shape->blocks);
-    step_add(step, combine_from(peer, rank), peer, 0, shape->blocks);
+    gradlab_add_move(step, GRADLAB_SEND, peer, 0, shape->blocks);
+    gradlab_add_move(step, combine_from(peer, rank), peer, 0, shape->blocks);
 }
 
 static const collective_algorithm core = {.rounds = one_a_doubling, .schedule = swap};

@@ -9,8 +9,8 @@ static void halve(const collective_shape *shape, int rank, int round, collective
         kept += (rank >> level & 1) * span;
     }
     int peer = rank ^ 1 << round;
-    step_add(step, MOVE_SEND, peer, kept ^ span, span);
-    step_add(step, combine_from(peer, rank), peer, kept, span);
+    gradlab_add_move(step, GRADLAB_SEND, peer, kept ^ span, span);
+    gradlab_add_move(step, combine_from(peer, rank), peer, kept, span);
 }
 
 static const collective_algorithm halving = {.rounds = one_a_doubling, .schedule = halve};

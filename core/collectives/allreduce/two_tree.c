@@ -51,17 +51,17 @@ static void climb(const collective_shape *shape, int rank, int round, collective
     for (int half = 0; half < 2; half++) {
         tree in = {1 - half, shape->machines - half, ceil_log2(shape->machines)};
         int node = rank + in.lowest;
-        int peers[] = {[MOVE_SEND] = parent_of(in, node),
-                       [MOVE_STORE] = -1,
-                       [MOVE_PREPEND] = left_child_of(node),
-                       [MOVE_APPEND] = right_child_of(in, node)};
+        int peers[] = {[GRADLAB_SEND] = parent_of(in, node),
+                       [GRADLAB_STORE] = -1,
+                       [GRADLAB_PREPEND] = left_child_of(node),
+                       [GRADLAB_APPEND] = right_child_of(in, node)};
         for (move_kind kind = 0; kind < G_N_ELEMENTS(peers); kind++) {
             if (peers[kind] < 0)
                 continue;
-            int receiver = kind == MOVE_SEND ? peers[kind] : node;
+            int receiver = kind == GRADLAB_SEND ? peers[kind] : node;
             int piece = pipeline_piece(shape, height_of(in, receiver) - 1, round, step);
             if (piece >= 0)
-                step_add(step, kind, peers[kind] - in.lowest, half * shape->pieces + piece, 1);
+                gradlab_add_move(step, kind, peers[kind] - in.lowest, half * shape->pieces + piece, 1);
         }
     }
 }

@@ -4,8 +4,9 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
 {
     int hop = 1 << round, machines = shape->machines;
     int first = wrap(rank + hop, machines);
-    move_stride(step_add(step, MOVE_SEND, wrap(rank - hop, machines), first, machines - hop), 2 * hop, hop);
-    move_stride(step_add(step, MOVE_STORE, first, first, machines - hop), 2 * hop, hop);
+    move_stride(gradlab_add_move(step, GRADLAB_SEND, wrap(rank - hop, machines), first, machines - hop),
+                2 * hop, hop);
+    move_stride(gradlab_add_move(step, GRADLAB_STORE, first, first, machines - hop), 2 * hop, hop);
 }
 
 static collective_cost cost(const collective_shape *shape)

@@ -2,8 +2,8 @@
 
 static void schedule(const collective_shape *shape, int rank, G_GNUC_UNUSED int round, collective_step *step)
 {
-    step_add_all_peers(step, MOVE_SEND, rank, shape->machines, 2 * rank, -1);
-    step_add_all_peers(step, MOVE_STORE, rank, shape->machines, 0, 1);
+    step_add_all_peers(step, GRADLAB_SEND, rank, shape->machines, 2 * rank, -1);
+    step_add_all_peers(step, GRADLAB_STORE, rank, shape->machines, 0, 1);
 }
 
 static collective_cost cost(const collective_shape *shape)
@@ -16,6 +16,7 @@ const collective_algorithm alltoall_direct = {
     .idea = "Every machine sends all of its blocks at the same moment, each straight to its owner. It moves "
             "the same bytes as the pairwise exchange, and the latencies overlap.",
     .assumptions = DIRECT_ASSUMPTIONS,
+    .all_at_once = true,
     .most_machines = DIRECT_MOST_MACHINES,
     .rounds = one_round,
     .schedule = schedule,

@@ -3,8 +3,8 @@
 static void schedule(const collective_shape *shape, int rank, int round, collective_step *step)
 {
     int from = wrap(rank + round + 1, shape->machines);
-    step_add(step, MOVE_SEND, wrap(rank - round - 1, shape->machines), from, 1);
-    step_add(step, MOVE_STORE, from, from, 1);
+    gradlab_add_move(step, GRADLAB_SEND, wrap(rank - round - 1, shape->machines), from, 1);
+    gradlab_add_move(step, GRADLAB_STORE, from, from, 1);
 }
 
 static collective_cost cost(const collective_shape *shape)

@@ -15,13 +15,15 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
         leader = rank - place;
     if (round < ranks - 1) {
         int hop = round + 1, first = wrap(rank + hop, machines);
-        move_stride(step_add(step, MOVE_SEND, leader + wrap(place - hop, ranks), first, machines), ranks, 1);
-        move_stride(step_add(step, MOVE_STORE, leader + wrap(place + hop, ranks), first, machines), ranks, 1);
+        move_stride(gradlab_add_move(step, GRADLAB_SEND, leader + wrap(place - hop, ranks), first, machines),
+                    ranks, 1);
+        move_stride(gradlab_add_move(step, GRADLAB_STORE, leader + wrap(place + hop, ranks), first, machines),
+                    ranks, 1);
         return;
     }
     int hop = (round - ranks + 2) * ranks, first = wrap(leader + hop, machines);
-    step_add(step, MOVE_SEND, wrap(rank - hop, machines), first, ranks);
-    step_add(step, MOVE_STORE, first + place, first, ranks);
+    gradlab_add_move(step, GRADLAB_SEND, wrap(rank - hop, machines), first, ranks);
+    gradlab_add_move(step, GRADLAB_STORE, first + place, first, ranks);
 }
 
 static collective_cost cost(const collective_shape *shape)

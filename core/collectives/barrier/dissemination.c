@@ -2,8 +2,8 @@
 
 static void schedule(const collective_shape *shape, int rank, int round, collective_step *step)
 {
-    step_add(step, MOVE_SEND, wrap(rank + (1 << round), shape->machines), 0, 0);
-    step_add(step, MOVE_STORE, wrap(rank - (1 << round), shape->machines), 0, 0);
+    gradlab_add_move(step, GRADLAB_SEND, wrap(rank + (1 << round), shape->machines), 0, 0);
+    gradlab_add_move(step, GRADLAB_STORE, wrap(rank - (1 << round), shape->machines), 0, 0);
 }
 
 static collective_cost cost(const collective_shape *shape)

@@ -39,7 +39,8 @@ static int rank_at(cube at, int corner, bool sender)
 static void add(const collective_shape *shape, collective_step *step, move_kind kind, int peer, int piece)
 {
     if (piece >= 0)
-        step_add(step, kind, wrap(peer + shape->root, shape->machines), MIN(piece, shape->pieces - 1), 1);
+        gradlab_add_move(step, kind, wrap(peer + shape->root, shape->machines), MIN(piece, shape->pieces - 1),
+                         1);
 }
 
 static int fill_rounds(const collective_shape *shape)
@@ -61,15 +62,15 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
     bool evening_out = round == shape->pieces + at.dimensions - 1;
 
     if (!evening_out && self == sender && across != 0)
-        add(shape, step, MOVE_SEND, rank_at(at, across, false), piece_sent(at, corner));
+        add(shape, step, GRADLAB_SEND, rank_at(at, across, false), piece_sent(at, corner));
     if (!evening_out && self == receiver && corner != 0)
-        add(shape, step, MOVE_STORE, rank_at(at, across, true), piece_sent(at, across));
+        add(shape, step, GRADLAB_STORE, rank_at(at, across, true), piece_sent(at, across));
     if (sender == receiver)
         return;
     int twin = sender + receiver - self;
-    add(shape, step, self == receiver ? MOVE_SEND : MOVE_STORE, twin, round - at.dimensions - 1);
+    add(shape, step, self == receiver ? GRADLAB_SEND : GRADLAB_STORE, twin, round - at.dimensions - 1);
     if (evening_out)
-        add(shape, step, self == sender ? MOVE_SEND : MOVE_STORE, twin, shape->pieces - 1);
+        add(shape, step, self == sender ? GRADLAB_SEND : GRADLAB_STORE, twin, shape->pieces - 1);
 }
 
 static collective_cost cost(const collective_shape *shape)

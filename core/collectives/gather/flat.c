@@ -8,9 +8,9 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
     int peer = step->moves[0].peer;
     step->count = 0;
     if (rank == shape->root)
-        step_add(step, MOVE_STORE, peer, peer, 1);
+        gradlab_add_move(step, GRADLAB_STORE, peer, peer, 1);
     else
-        step_add(step, MOVE_SEND, peer, rank, 1);
+        gradlab_add_move(step, GRADLAB_SEND, peer, rank, 1);
 }
 
 static collective_cost cost(const collective_shape *shape)

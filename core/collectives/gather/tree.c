@@ -7,8 +7,9 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
     int distance = 1 << round, sender = self | distance;
     if (self % distance || sender >= machines)
         return;
-    step_add(step, self == sender ? MOVE_SEND : MOVE_STORE, wrap((self ^ distance) + shape->root, machines),
-             wrap(sender + shape->root, machines), MIN(distance, machines - sender));
+    gradlab_add_move(step, self == sender ? GRADLAB_SEND : GRADLAB_STORE,
+                     wrap((self ^ distance) + shape->root, machines), wrap(sender + shape->root, machines),
+                     MIN(distance, machines - sender));
 }
 
 static collective_cost cost(const collective_shape *shape)

@@ -17,9 +17,9 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
     int sent = rank == shape->root ? -1 : pipeline_piece(shape, upstream, round, step);
     int received = upstream == 0 ? -1 : pipeline_piece(shape, upstream - 1, round, step);
     if (sent >= 0)
-        step_add(step, MOVE_SEND, wrap(rank - 1, machines), sent, 1);
+        gradlab_add_move(step, GRADLAB_SEND, wrap(rank - 1, machines), sent, 1);
     if (received >= 0)
-        step_add(step, MOVE_APPEND, wrap(rank + 1, machines), received, 1);
+        gradlab_add_move(step, GRADLAB_APPEND, wrap(rank + 1, machines), received, 1);
 }
 
 static collective_cost cost(const collective_shape *shape)

@@ -6,7 +6,7 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
     int root = shape->root;
     if (rank == root) {
         int sender = round < root ? root - 1 - round : round + 1;
-        step_add(step, combine_from(sender, root), sender, 0, shape->blocks);
+        gradlab_add_move(step, combine_from(sender, root), sender, 0, shape->blocks);
         return;
     }
     int turn = rank < root ? root - 1 - rank : rank - 1;
@@ -15,7 +15,7 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
     else if (round > turn)
         step_same(step, round, turn + 1, shape->machines - 2);
     else
-        step_add(step, MOVE_SEND, root, 0, shape->blocks);
+        gradlab_add_move(step, GRADLAB_SEND, root, 0, shape->blocks);
 }
 
 static collective_cost cost(const collective_shape *shape)

@@ -4,13 +4,13 @@ static void schedule(const collective_shape *shape, int rank, G_GNUC_UNUSED int 
 {
     int root = shape->root, above = shape->machines - 1 - root;
     if (rank != root) {
-        step_add(step, MOVE_SEND, root, 0, shape->blocks);
+        gradlab_add_move(step, GRADLAB_SEND, root, 0, shape->blocks);
         return;
     }
     if (root > 0)
-        step_add(step, MOVE_PREPEND, root - 1, 0, shape->blocks)->further_peers = root - 1;
+        gradlab_add_move(step, GRADLAB_PREPEND, root - 1, 0, shape->blocks)->further_peers = root - 1;
     if (above > 0)
-        step_add(step, MOVE_APPEND, root + 1, 0, shape->blocks)->further_peers = above - 1;
+        gradlab_add_move(step, GRADLAB_APPEND, root + 1, 0, shape->blocks)->further_peers = above - 1;
 }
 
 static collective_cost cost(const collective_shape *shape)

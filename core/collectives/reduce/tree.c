@@ -14,7 +14,7 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
         return;
     int peer = holder(other_group, round, shape->root);
     bool stays = rank == holder(rank, round + 1, shape->root);
-    step_add(step, stays ? combine_from(peer, rank) : MOVE_SEND, peer, 0, shape->blocks);
+    gradlab_add_move(step, stays ? combine_from(peer, rank) : GRADLAB_SEND, peer, 0, shape->blocks);
 }
 
 static collective_cost cost(const collective_shape *shape)

@@ -5,8 +5,8 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
 {
     int machines = shape->machines, held = ((machines - 1) >> round) + 1, kept = (held + 1) / 2;
     int to = wrap(rank + kept, machines);
-    step_add(step, MOVE_SEND, to, to, held - kept);
-    step_add(step, MOVE_PREPEND, wrap(rank - kept, machines), rank, held - kept);
+    gradlab_add_move(step, GRADLAB_SEND, to, to, held - kept);
+    gradlab_add_move(step, GRADLAB_PREPEND, wrap(rank - kept, machines), rank, held - kept);
 }
 
 static collective_cost cost(const collective_shape *shape)

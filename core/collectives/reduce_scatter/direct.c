@@ -2,8 +2,8 @@
 
 static void schedule(const collective_shape *shape, int rank, G_GNUC_UNUSED int round, collective_step *step)
 {
-    step_add_all_peers(step, MOVE_SEND, rank, shape->machines, 0, 1);
-    step_add_all_peers(step, MOVE_APPEND, rank, shape->machines, rank, 0);
+    step_add_all_peers(step, GRADLAB_SEND, rank, shape->machines, 0, 1);
+    step_add_all_peers(step, GRADLAB_APPEND, rank, shape->machines, rank, 0);
 }
 
 static collective_cost cost(const collective_shape *shape)
@@ -18,6 +18,7 @@ const collective_algorithm reduce_scatter_direct = {
             "it receives. It moves as few bytes as the ring and pays one latency, but handles a message for "
             "every peer.",
     .assumptions = DIRECT_ASSUMPTIONS,
+    .all_at_once = true,
     .most_machines = DIRECT_MOST_MACHINES,
     .blocks = one_a_machine,
     .rounds = one_round,

@@ -3,8 +3,8 @@
 static void schedule(const collective_shape *shape, int rank, int round, collective_step *step)
 {
     int machines = shape->machines;
-    step_add(step, MOVE_SEND, wrap(rank + 1, machines), wrap(rank - 1 - round, machines), 1);
-    step_add(step, MOVE_PREPEND, wrap(rank - 1, machines), wrap(rank - 2 - round, machines), 1);
+    gradlab_add_move(step, GRADLAB_SEND, wrap(rank + 1, machines), wrap(rank - 1 - round, machines), 1);
+    gradlab_add_move(step, GRADLAB_PREPEND, wrap(rank - 1, machines), wrap(rank - 2 - round, machines), 1);
     step_same(step, round, 0, machines - 2);
 }
 

@@ -4,9 +4,9 @@ static void schedule(const collective_shape *shape, int rank, int round, collect
 {
     int distance = 1 << round;
     if (rank + distance < shape->machines)
-        step_add(step, MOVE_SEND, rank + distance, 0, shape->blocks);
+        gradlab_add_move(step, GRADLAB_SEND, rank + distance, 0, shape->blocks);
     if (rank >= distance)
-        step_add(step, MOVE_PREPEND, rank - distance, 0, shape->blocks);
+        gradlab_add_move(step, GRADLAB_PREPEND, rank - distance, 0, shape->blocks);
 }
 
 static collective_cost cost(const collective_shape *shape)

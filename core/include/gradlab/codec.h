@@ -53,6 +53,13 @@ typedef struct {
     bool takes_any_cells;
 } gradlab_codec;
 
+/* For sparse codecs. Writes the `count` cells of largest magnitude as entries, whose columns are their places
+ * in the tensor, in rising order. */
+void gradlab_largest(const gradlab_tensor *tensor, size_t count, gradlab_entry *entries);
+/* sum += weight * entries. */
+void gradlab_add_entries(const gradlab_tensor *sum, double weight, const gradlab_entry *entries,
+                         size_t count);
+
 #ifdef __cplusplus
 }
 #endif

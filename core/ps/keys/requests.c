@@ -8,8 +8,7 @@
 void kv_put_pair(wire_writer *writer, const gradlab_pair *pair)
 {
     size_t key_size = strlen(pair->key) + 1;
-    if (pair->size >= MISSING || key_size >= MISSING)
-        g_error("a key or a value is past the limit of 4 GiB");
+    g_assert(pair->size < MISSING && key_size < MISSING);
     wire_put_u32(writer, key_size);
     wire_put_u32(writer, pair->value ? pair->size : MISSING);
     wire_put(writer, pair->value, pair->value ? pair->size : 0);

@@ -57,13 +57,13 @@ static void sift(ps_backlog *backlog, uint32_t place, ps_ranked_row row)
 static void rank(ps_backlog *backlog, uint32_t id, uint32_t place)
 {
     ps_row row = ps_model_row(backlog->values, id);
-    const ps_candidate candidate = {.id = id,
-                                    .rows = backlog->values->rows,
-                                    .kind = row.kind,
-                                    .value = ps_row_cells(row),
-                                    .last_sent = ps_row_cells(ps_model_row(backlog->last_sent, id)),
-                                    .last_taken_score = backlog->last_taken_score,
-                                    .random = &backlog->random};
+    const gradlab_candidate candidate = {.id = id,
+                                         .rows = backlog->values->rows,
+                                         .kind = ps_model_table_of(backlog->values, id)->spec.kind,
+                                         .value = ps_row_cells(row),
+                                         .last_sent = ps_row_cells(ps_model_row(backlog->last_sent, id)),
+                                         .last_taken_score = backlog->last_taken_score,
+                                         .random = &backlog->random};
     double score = backlog->priority->score(&candidate);
     *backlog->flops += backlog->priority->flops_per_cell * candidate.value.count;
     sift(backlog, place ? place : ++backlog->heap_count,

@@ -75,14 +75,6 @@ void ps_model_free(ps_model *model)
     g_free(model);
 }
 
-const ps_table *ps_model_table(const ps_model *model, const char *name)
-{
-    for (int i = 0; i < model->table_count; i++)
-        if (g_str_equal(model->tables[i].spec.name, name))
-            return &model->tables[i];
-    g_error("no table is named '%s'", name);
-}
-
 void ps_model_put_block(wire_writer *writer, const ps_model *model)
 {
     size_t begun = wire_begin_block(writer);

@@ -40,9 +40,6 @@ void ps_model_assign(ps_model *model, const ps_model *whole);
 void ps_model_free(ps_model *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ps_model, ps_model_free)
 
-/* The table of that name; ends the program if there is none. */
-const ps_table *ps_model_table(const ps_model *model, const char *name);
-
 static inline const ps_table *ps_model_table_of(const ps_model *model, uint32_t id)
 {
     const ps_table *table = &model->tables[model->table_count - 1];

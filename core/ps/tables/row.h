@@ -1,14 +1,11 @@
 /* Rows of a table, and the arithmetic that differs between their kinds. */
 #pragma once
 
-#include "gradlab/tables.h"
+#include "gradlab/priority.h"
 #include "net/wire.h"
 
-/* Cells in a row or in a message: every column of a dense row, or the entries of a sparse one. */
-typedef struct {
-    const void *data;
-    uint32_t count;
-} ps_cells;
+/* Cells in a row or in a message. */
+typedef gradlab_cells ps_cells;
 
 /* The storage of a sparse row. Zeroed, it is empty. */
 typedef struct {

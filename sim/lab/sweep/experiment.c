@@ -45,8 +45,9 @@ static bool check_tune(json_t *tune, GError **error)
 
 static bool check_file(json_t *file, GError **error)
 {
-    static const char *const keys[] = {"format", "title", "question", "command", "settings", "axes", "seeds",
-                                       "series", "tune",  "figures",  "tables",  "findings", NULL};
+    static const char *const keys[] = {"format", "title",    "question", "command", "settings",
+                                       "axes",   "seeds",    "series",   "tune",    "figures",
+                                       "tables", "findings", "plugin",   NULL};
     if (!check_keys(file, keys, error) || !check_type(file, "title", JSON_STRING, error) ||
         !check_type(file, "question", JSON_STRING, error) ||
         !check_type(file, "settings", JSON_OBJECT, error) || !check_type(file, "axes", JSON_OBJECT, error) ||
@@ -79,6 +80,28 @@ static bool take_threads(experiment *self, GError **error)
     return true;
 }
 
+/* Like any option it may stand among the settings too, where no study must see it. */
+static bool take_plugins(experiment *self, GError **error)
+{
+    json_t *settings = json_object_get(self->file, "settings");
+    json_t *const given[] = {json_object_get(self->file, "plugin"), json_object_get(settings, "plugin")};
+    self->plugins = json_array();
+    for (size_t i = 0; i < G_N_ELEMENTS(given); i++)
+        if (json_array_extend(self->plugins, given[i]) != 0 && given[i] && !json_is_null(given[i]))
+            json_array_append(self->plugins, given[i]);
+    for (size_t i = 0; i < json_array_size(self->plugins); i++)
+        if (!json_string_length(json_array_get(self->plugins, i)))
+            return fail_input(error, "'plugin' must be the name of a file, or a list of them");
+    if (json_object_del(settings, "plugin") == 0)
+        json_object_set(self->file, "plugin", self->plugins);
+    bool varies = json_object_get(json_object_get(self->file, "axes"), "plugin");
+    const char *label;
+    json_t *own;
+    json_object_foreach (json_object_get(self->file, "series"), label, own)
+        varies |= json_object_get(own, "plugin") != NULL;
+    return !varies || fail_input(error, "all runs share the plug-ins, so 'plugin' goes beside 'command'");
+}
+
 static char *find_file(const char *file_or_name, GError **error)
 {
     if (g_file_test(file_or_name, G_FILE_TEST_IS_REGULAR) || strchr(file_or_name, '/') ||
@@ -100,7 +123,7 @@ experiment *experiment_read(const char *file_or_name, GError **error)
     self->file = self->path ? files_read_json(self->path, EXPERIMENT_FORMAT, error) : NULL;
     if (!self->file)
         return NULL;
-    if (!check_file(self->file, error) || !take_threads(self, error)) {
+    if (!check_file(self->file, error) || !take_threads(self, error) || !take_plugins(self, error)) {
         g_prefix_error(error, "%s: ", self->path);
         return NULL;
     }
@@ -114,6 +137,7 @@ experiment *experiment_read(const char *file_or_name, GError **error)
 void experiment_free(experiment *self)
 {
     json_decref(self->file);
+    json_decref(self->plugins);
     g_free(self->path);
     g_free(self->folder);
     g_free(self->name);

@@ -9,7 +9,8 @@ enum { EXPERIMENT_FORMAT = 1 };
 typedef struct {
     char *path, *folder, *name;
     json_t *file;
-    int threads; /* taken out of the file's settings; 0 if it has none */
+    json_t *plugins; /* the files that it names, as written; reading it loads none */
+    int threads;     /* taken out of the file's settings; 0 if it has none */
 } experiment;
 
 /* Reads and checks a file, or else the shipped experiment of that name. */

@@ -1,9 +1,9 @@
-#include "ps/tables/priority.h"
+#include "gradlab/priority.h"
 
-static double score(const ps_candidate *row)
+static double score(const gradlab_candidate *row)
 {
-    return row->kind->magnitude(row->value, row->last_sent, false);
+    return gradlab_change(row, false);
 }
 
-const ps_priority priority_magnitude = {
+const gradlab_priority priority_magnitude = {
     .about = {"magnitude", "the rows with the largest sum of |change|"}, .flops_per_cell = 2, .score = score};

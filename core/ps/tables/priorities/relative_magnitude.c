@@ -1,11 +1,11 @@
-#include "ps/tables/priority.h"
+#include "gradlab/priority.h"
 
-static double score(const ps_candidate *row)
+static double score(const gradlab_candidate *row)
 {
-    return row->kind->magnitude(row->value, row->last_sent, true);
+    return gradlab_change(row, true);
 }
 
-const ps_priority priority_relative_magnitude = {
+const gradlab_priority priority_relative_magnitude = {
     .about = {"relative-magnitude", "the rows with the largest sum of |change / value|"},
     .flops_per_cell = 3,
     .score = score};
