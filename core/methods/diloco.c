@@ -1,38 +1,37 @@
-/* DiLoCo (Douillard et al. 2023) takes the average displacement of local SGD for a gradient, and follows it
+/* DiLoCo (Douillard et al. 2023) takes the average move of local SGD for a negative gradient, and follows it
  * with Nesterov's momentum. Local steps close at most the whole gap to a quadratic's minimum, so it is stable
  * for an outer step below 2(1 + momentum) / (1 + 2 momentum). */
 #include "methods/averaging.h"
+#include "options/option.h"
 
-static double nesterov(const training_settings *settings, double *move, double *velocity, size_t count)
+static void run_round(gradlab_replica *self)
 {
-    for (size_t i = 0; i < count; i++) {
-        velocity[i] = settings->outer_momentum * velocity[i] + move[i];
-        move[i] = settings->outer_step * (move[i] + settings->outer_momentum * velocity[i]);
-    }
-    return 5.0 * (double)count;
+    gradlab_tensor move = gradlab_local_move(self);
+    gradlab_average(self, &move);
+    gradlab_outer_step(self, &move);
 }
 
 static bool resolve(training_settings *settings, const dataset *data, GError **error)
 {
-    if (!(settings->outer_step > 0))
-        settings->outer_step = 0.7;
+    if (!averaging_resolve(settings, data, error))
+        return false;
+    const gradlab_optimizer *rule = settings->outer.rule.member;
+    if (rule->usual_step > 0 || !rule->gain)
+        return true;
+    if (!(settings->outer.step > 0))
+        settings->outer.step = 0.7;
     /* Momentum repeats a move step / (1 - momentum) times. A cell that is seldom sent is not corrected
      * meanwhile, so there that must stay below 2. */
-    compression how = settings->compression;
-    if (isnan(settings->outer_momentum))
-        settings->outer_momentum =
-            compression_codec(&how)->biased && compression_distortion(&how) > 0 ? 0.5 : 0.9;
-    return replica_resolve_local_steps(settings, data, error);
+    const compression *how = &settings->exchange.how;
+    if (!training_given(settings, "outer-momentum") && how->feedback != FEEDBACK_NONE &&
+        compression_distortion(how) > 0)
+        choice_assign(&settings->outer.rule, "momentum=0.5");
+    return true;
 }
 
-static void run_rank(const training *run, net *self)
-{
-    averaging_run_with(run, self, nesterov);
-}
-
-const method method_diloco = {.about = {"diloco",
-                                        "local SGD whose averages are followed with Nesterov's momentum",
-                                        .reads = AVERAGING_OPTIONS " local-steps outer-step outer-momentum"},
-                              .resolve = resolve,
-                              .plan = averaging_plan,
-                              .run = run_rank};
+const gradlab_method method_diloco = {
+    .about = {"diloco", "local SGD whose averages are followed with Nesterov's momentum",
+              .reads = GRADLAB_EXCHANGE_OPTIONS " local-steps outer-optimizer outer-step",
+              .presets = "outer-optimizer=nesterov"},
+    .round = run_round,
+    .protocol = &(const protocol){.resolve = resolve, AVERAGING_PROTOCOL}};

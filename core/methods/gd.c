@@ -1,9 +1,29 @@
-/* Averaging after every step is one step along the average gradient. */
+/* Every worker takes the same step along the average gradient. */
 #include "methods/averaging.h"
 
-const method method_gd = {
+static void run_round(gradlab_replica *self)
+{
+    const training_settings *settings = &self->run->settings;
+    if (training_averages_steps(settings)) {
+        averaging_round(self);
+    } else if (settings->workers == 1 && !compression_encodes(&settings->exchange.how)) {
+        gradlab_local_steps(self);
+    } else {
+        gradlab_tensor gradient = gradlab_gradient(self);
+        gradlab_average(self, &gradient);
+        gradlab_step(self, &gradient);
+    }
+}
+
+static bool resolve(training_settings *settings, const dataset *data, GError **error)
+{
+    compression_resolve(&settings->exchange.how,
+                        training_averages_steps(settings) ? FEEDBACK_RESET : FEEDBACK_CLASSIC);
+    return averaging_resolve(settings, data, error);
+}
+
+const gradlab_method method_gd = {
     .about = {"gd", "gradient descent: every step is a gradient on each shard and an allreduce",
-              .reads = AVERAGING_OPTIONS},
-    .resolve = replica_resolve_gradients,
-    .plan = averaging_plan,
-    .run = averaging_run};
+              .reads = GRADLAB_EXCHANGE_OPTIONS},
+    .round = run_round,
+    .protocol = &(const protocol){.resolve = resolve, AVERAGING_PROTOCOL}};

@@ -1,8 +1,21 @@
 #include "methods/averaging.h"
 
-const method method_local_sgd = {
+void averaging_round(gradlab_replica *self)
+{
+    gradlab_tensor move = gradlab_local_move(self), parameters = gradlab_parameters(self);
+    gradlab_average(self, &move);
+    gradlab_add(&parameters, 1, &move);
+}
+
+bool averaging_resolve(training_settings *settings, const dataset *data, GError **error)
+{
+    settings->roles.exact = true;
+    compression_resolve(&settings->exchange.how, FEEDBACK_RESET);
+    return replicas_resolve(settings, data, error);
+}
+
+const gradlab_method method_local_sgd = {
     .about = {"local-sgd", "several steps on each shard alone, then an allreduce that averages the models",
-              .reads = AVERAGING_OPTIONS " local-steps"},
-    .resolve = replica_resolve_local_steps,
-    .plan = averaging_plan,
-    .run = averaging_run};
+              .reads = GRADLAB_EXCHANGE_OPTIONS " local-steps"},
+    .round = averaging_round,
+    .protocol = &(const protocol){.resolve = averaging_resolve, AVERAGING_PROTOCOL}};

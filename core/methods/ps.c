@@ -1,8 +1,7 @@
 /* Workers read the model from the parameter server, train on it in place, and clock. */
 #include "ps/tables/packing.h"
-#include "training/method.h"
-#include "training/momentum.h"
-#include "training/workload.h"
+#include "training/protocol.h"
+#include "training/trainer.h"
 
 enum { MOST_IDLE_LEAD = 100 };
 
@@ -10,12 +9,21 @@ enum { MOST_IDLE_LEAD = 100 };
 typedef struct {
     const training *run;
     int64_t clocks; /* done since the start of the first pass */
-    int64_t last_point;
+    int64_t rounds, last_point;
 } schedule;
+
+/* Of a pass, before that clock of it. */
+static int64_t steps_before(const training *run, int64_t clock_of_pass)
+{
+    return run->steps_per_pass * clock_of_pass / run->settings.clocks_per_pass;
+}
 
 static schedule schedule_start(const training *run)
 {
-    return (schedule){run, run->start->passes * run->settings.clocks_per_pass, run->start->passes};
+    const training_state *start = run->start;
+    int64_t clocks = run->settings.clocks_per_pass;
+    int64_t into_pass = (start->extra_steps * clocks + run->steps_per_pass - 1) / run->steps_per_pass;
+    return (schedule){run, start->passes * clocks + into_pass, start->rounds, start->ticks};
 }
 
 /* Counts a clock, and begins the report if it ends a point. */
@@ -23,9 +31,14 @@ static bool schedule_tick(schedule *self, monitor_report *report)
 {
     const training_settings *settings = &self->run->settings;
     int64_t point = monitor_next_point(settings, self->last_point);
-    if (++self->clocks != point * settings->clocks_per_pass)
+    int64_t passes = ++self->clocks / settings->clocks_per_pass;
+    if (training_ticks(settings, passes, ++self->rounds) < point)
         return false;
-    *report = (monitor_report){.passes = point, .cut = monitor_is_cut(settings, self->last_point, point)};
+    *report =
+        (monitor_report){.passes = passes,
+                         .extra_steps = steps_before(self->run, self->clocks % settings->clocks_per_pass),
+                         .rounds = self->rounds,
+                         .cut = monitor_is_cut(settings, self->last_point, point)};
     self->last_point = point;
     return true;
 }
@@ -76,7 +89,7 @@ static bool learns_alone(const learner *student, GArray *spent)
 static void weigh_updates(learner *student, GArray *spent)
 {
     const training_settings *settings = &student->run->settings;
-    bool automatic = settings->step == 0 && !settings->workload->sums_safely;
+    bool automatic = settings->local.step == 0 && !trainer_of(settings)->sums_safely;
     if (!automatic && settings->batch != TRAINING_FULL_BATCH)
         return;
     double share = training_share(student->run, student->index);
@@ -90,61 +103,60 @@ static int64_t quanta_of(const training *run, int64_t steps)
     return ps_is_undisturbed(&run->servers) ? 1 : CLAMP(llround(1 / run->settings.quantum), 1, MAX(steps, 1));
 }
 
-static void train_one_clock(learner *student, int64_t clock, wire_writer *momentum, GArray *spent)
+static void train_one_clock(learner *student, int64_t clock, GArray *spent)
 {
     const training *run = student->run;
     int64_t clocks = run->settings.clocks_per_pass, origin = clock / clocks * run->steps_per_pass;
-    int64_t first = origin + run->steps_per_pass * (clock % clocks) / clocks;
-    int64_t steps = origin + run->steps_per_pass * (clock % clocks + 1) / clocks - first;
+    int64_t first = origin + steps_before(run, clock % clocks);
+    int64_t steps = origin + steps_before(run, clock % clocks + 1) - first;
     learner_fetch(student, first, first + steps);
     /* Only reads wait, so a worker with nothing to read would send all its clocks at once. */
     if (!student->samples)
         ps_worker_await(student->worker, student->worker->machine->client->clock -
                                              MIN(run->servers.staleness, MOST_IDLE_LEAD));
     weigh_updates(student, spent);
-    double flops = 0;
-    if (training_is_accelerated(&run->settings) && student->samples)
-        flops =
-            momentum_extrapolate(momentum, gradlab_edit_table(student->worker->tables), run->layout.cells);
     int64_t quanta = quanta_of(run, steps);
-    for (int64_t quantum = 0; quantum < quanta && !student->worker->net->halted; quantum++, flops = 0) {
-        flops += learner_run(student, first + steps * quantum / quanta,
-                             first + steps * (quantum + 1) / quanta, quantum + 1 == quanta);
-        gradlab_compute(student->worker, flops);
-    }
+    for (int64_t quantum = 0; quantum < quanta && !student->worker->net->halted; quantum++)
+        gradlab_compute(student->worker,
+                        learner_run(student, first + steps * quantum / quanta,
+                                    first + steps * (quantum + 1) / quanta, quantum + 1 == quanta));
+}
+
+static void keep_packer(const ps_machine *machine, gradlab_state *state)
+{
+    g_auto(wire_writer) memory = {0};
+    ps_packer_save(machine->client->packer, &memory);
+    state_keep_blocks(state, "packer", wire_get_block(&(wire_reader){memory.data, memory.size}));
 }
 
 static void work(const training *run, ps_machine *machine)
 {
+    const training_settings *settings = &run->settings;
     g_autoptr(gradlab_worker) worker = ps_worker_new(machine);
-    g_autoptr(learner) student = learner_new(run, worker);
+    g_autoptr(gradlab_state) state = training_resume_state(run, machine->net->rank);
+    g_autoptr(learner) student = learner_new(run, worker, machine->net->rank, state);
     g_autoptr(GArray) spent = g_array_set_size(g_array_new(false, true, sizeof(double)), 1);
-    wire_reader resumed = wire_open(run->start->carried->pdata[student->index]);
-    ps_packer_load(machine->client->packer, wire_get_block(&resumed));
-    g_auto(wire_writer) momentum = {0};
-    wire_put(&momentum, resumed.next, resumed.left);
+    g_autoptr(GBytes) withheld = state_take_blocks(state, "packer");
+    ps_packer_load(machine->client->packer, wire_open(withheld));
     for (schedule place = schedule_start(run);
-         place.last_point < run->settings.passes && !machine->net->halted;) {
-        train_one_clock(student, place.clocks, &momentum, spent);
+         place.last_point < settings->stop.limit && !machine->net->halted;) {
+        train_one_clock(student, place.clocks, spent);
         monitor_report report = {0};
         bool is_point = schedule_tick(&place, &report);
         /* While all wait, the servers hold every update up to the cut and none beyond it. */
-        if (report.cut && !training_is_synchronous(&run->settings) && report.passes < run->settings.passes)
+        if (report.cut && !settings->roles.synchronous && place.last_point < settings->stop.limit)
             gradlab_barrier(worker);
         else
             gradlab_clock(worker);
         if (!is_point)
             continue;
-        g_auto(wire_writer) carried = {0};
-        if (report.cut) {
-            ps_packer_save(machine->client->packer, &carried);
-            wire_put(&carried, momentum.data, momentum.size);
-        }
+        if (report.cut)
+            keep_packer(machine, state);
         report.reporter = student->index;
         report.sent_bytes = machine->sent_bytes;
         report.max_staleness = worker->max_staleness;
         report.learner = student;
-        report.carried = &carried;
+        report.state = state;
         monitor_send(machine->net, &report);
     }
     ps_worker_finish(worker);
@@ -161,19 +173,44 @@ static void run_rank(const training *run, net *self)
     ps_machine_serve(machine);
 }
 
-static bool resolve(training_settings *settings, G_GNUC_UNUSED const dataset *data, GError **error)
+static bool resolve(training_settings *settings, const dataset *data, GError **error)
 {
+    const trainer *kernels = trainer_of(settings);
     if (!settings->batch)
-        settings->batch = 1;
+        settings->batch = kernels->train ? 1 : TRAINING_FULL_BATCH;
     settings->local_steps = 1;
+    int steps = (int)(data->samples / settings->workers / settings->batch);
+    if (!settings->clocks_per_pass)
+        settings->clocks_per_pass = MAX(1, MIN(steps, kernels->clocks_per_pass));
     if (settings->batch == TRAINING_FULL_BATCH && settings->clocks_per_pass > 1)
         return fail_input(error, "a full batch is one step a pass, so --clocks-per-pass must be 1");
+    compression_resolve(&settings->exchange.how, FEEDBACK_RESET);
+    training_add_servers(settings);
     return true;
 }
 
-const method method_ps = {.about = {"ps",
-                                    "a parameter server with bounded staleness and managed communication",
-                                    .reads = "compress"},
-                          .uses_servers = true,
-                          .resolve = resolve,
-                          .run = run_rank};
+/* All push and then all pull. Each way, the busiest link of a level carries the model once for each child, or
+ * 1/servers of it at the top; a tree's levels follow one another. */
+static double clock_s(const training *run, const collective_rates *rates, const char **caveat)
+{
+    const ps_config *config = &run->servers;
+    /* Workloads with batches change the whole model at every clock. */
+    if (!trainer_of(&run->settings)->descend || compression_encodes(&config->compression) ||
+        !ps_is_synchronous(config) || !config->push || config->colocated)
+        return NAN;
+    *caveat = "the formula leaves out headers and the servers' work";
+    double transfer_s = (double)training_model_bytes(run) / rates->bandwidth_Bps;
+    int64_t level = ps_has_tree(config) ? config->fan_in : config->workers;
+    double one_way_s = rates->latency_s + fmax(1, (double)level / config->servers) * transfer_s;
+    for (int64_t below = config->workers - level; below > 0; below -= level *= config->fan_in)
+        one_way_s += rates->latency_s + (double)MIN(below, config->fan_in) * transfer_s;
+    return 2 * one_way_s;
+}
+
+const gradlab_method method_ps = {
+    .about =
+        {"ps", "a parameter server with bounded staleness and managed communication",
+         .reads =
+             "compress feedback clocks-per-pass quantum servers placement staleness refresh budget priority "
+             "aggregate fan-in server-rule reach"},
+    .protocol = &(const protocol){.resolve = resolve, .run = run_rank, .round_s = clock_s}};

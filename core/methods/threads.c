@@ -1,11 +1,19 @@
 /* Real threads of one rank learn on one model without locks. Nothing is simulated: time is the wall clock's,
  * stopped while the objective is evaluated, and with several threads no two runs are alike. */
-#include "training/method.h"
-#include "training/workload.h"
+#include "training/protocol.h"
+#include "training/trainer.h"
 
 #include <pthread.h>
 
 enum { MOST_THREADS = 1024 };
+
+typedef struct {
+    bool atomics;
+} threads_settings;
+
+static const gradlab_flag flags[] = {{"atomics", GRADLAB_SWITCH, offsetof(threads_settings, atomics),
+                                      "whether threads use them; a lone one need not", .preset = "yes"},
+                                     {0}};
 
 /* The rank as a learner sees it. */
 typedef struct {
@@ -30,7 +38,7 @@ static void observe(net *self, const void *data, size_t size_bytes)
 static void *take_steps(void *context)
 {
     thread *self = context;
-    learner_run(self->student, self->first_step, self->end_step, true);
+    learner_steps(self->student, self->first_step, self->end_step, true);
     return NULL;
 }
 
@@ -55,16 +63,16 @@ static void run_rank(const training *run, net *self)
     static const net_ops stopwatch = {.now = now, .observe = observe};
     const training_settings *settings = &run->settings;
     g_autoptr(ps_model) model = ps_model_copy(run->start->model, 0, 1);
+    g_autoptr(gradlab_state) state = state_new();
     g_autofree thread *threads = g_new(thread, settings->workers);
     for (int i = 0; i < settings->workers; i++) {
         threads[i] = (thread){.base = {&stopwatch, i, settings->workers}, .rank = self};
         threads[i].worker = ps_worker_alone(&threads[i].base, model);
-        threads[i].student = learner_new(run, threads[i].worker);
-        threads[i].student->atomic = settings->atomics;
+        threads[i].student = learner_new(run, threads[i].worker, i, state);
     }
     double elapsed_s = 0;
     int64_t step = run->start->passes * run->steps_per_pass + run->start->extra_steps;
-    for (int64_t passes = run->start->passes; passes < settings->passes && !self->halted;) {
+    for (int64_t passes = run->start->passes; passes < settings->stop.limit && !self->halted;) {
         passes = monitor_next_point(settings, passes);
         elapsed_s += run_passes(run, threads, step, passes * run->steps_per_pass);
         step = passes * run->steps_per_pass;
@@ -72,8 +80,9 @@ static void run_rank(const training *run, net *self)
             threads[i].elapsed_s = elapsed_s;
             threads[i].base.tally.compute_s = elapsed_s * settings->workers; /* the whole rank's */
             monitor_send(&threads[i].base, &(monitor_report){.reporter = i,
-                                                             .cut = settings->checkpoints,
+                                                             .cut = settings->stop.checkpoints,
                                                              .passes = passes,
+                                                             .rounds = passes,
                                                              .model = i == 0 ? model : NULL});
         }
     }
@@ -88,18 +97,25 @@ static bool resolve(training_settings *settings, G_GNUC_UNUSED const dataset *da
     if (!settings->batch)
         settings->batch = 1;
     settings->local_steps = 1;
-    if (!settings->workload->has_atomic_kernel)
+    if (!trainer_of(settings)->has_atomic_kernel)
         return fail_input(error, "%s cannot learn on a model that threads share; use another --method",
-                          settings->workload->about.name);
+                          training_workload(settings)->about.name);
     if (settings->workers > MOST_THREADS)
         return fail_input(error, "%d threads are above the limit of %d", settings->workers, MOST_THREADS);
-    return settings->atomics || settings->workers == 1 ||
+    if (settings->stop.rounds)
+        return fail_input(error, "threads exchange nothing, so they have no --rounds; give --passes");
+    bool atomic = METHOD_SETTINGS(threads_settings, settings)->atomics;
+    settings->roles = (training_roles){.ranks = 1,
+                                       .workers = settings->workers,
+                                       .rounds_per_pass = 1,
+                                       .synchronous = true,
+                                       .measured = true};
+    settings->sharing = (table_sharing){.copies = 1, .shards = 1, .atomic = atomic};
+    return atomic || settings->workers == 1 ||
            fail_input(error, "threads would lose updates without atomics, so --atomics no needs --workers 1");
 }
 
-const method method_threads = {.about = {"threads",
-                                         "real threads on one model of atomics, timed on the wall clock",
-                                         .reads = "atomics", .stands_apart = true},
-                               .uses_threads = true,
-                               .resolve = resolve,
-                               .run = run_rank};
+const gradlab_method method_threads = {
+    .about = {"threads", "real threads on one model of atomics, timed on the wall clock",
+              GRADLAB_FLAGS(flags, threads_settings), .stands_apart = true},
+    .protocol = &(const protocol){.resolve = resolve, .run = run_rank}};

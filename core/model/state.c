@@ -146,6 +146,22 @@ gradlab_tensor gradlab_remember_like(gradlab_state *state, const char *name, con
     return shaped;
 }
 
+void state_keep_blocks(gradlab_state *self, const char *name, wire_reader blocks)
+{
+    entry *kept = entry_as(self, find(self, name), name, GRADLAB_DOUBLES, blocks.left / sizeof(double));
+    if (kept->count)
+        memcpy(kept->contents, blocks.next, kept->count * sizeof(double));
+}
+
+GBytes *state_take_blocks(gradlab_state *self, const char *name)
+{
+    const entry *found = find(self, name);
+    bool fits = found && found->kind == GRADLAB_DOUBLES;
+    GBytes *blocks = g_bytes_new(fits ? found->contents : NULL, fits ? found->count * sizeof(double) : 0);
+    state_forget(self, name);
+    return blocks;
+}
+
 void state_write(const gradlab_state *self, wire_writer *writer)
 {
     for (guint i = 0; i < self->entries->len; i++) {

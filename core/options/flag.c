@@ -25,6 +25,7 @@ option option_of_flag(const gradlab_flag *flag)
                     .specials = {{flag->special_word, flag->special_value}},
                     .words = flag->words,
                     .splits = flag->kind == GRADLAB_TEXT,
+                    .shapes_data = flag->shapes_data,
                     .headed = flag->headed};
 }
 
@@ -41,17 +42,28 @@ const char *assignments_find(const char *assignments, const char *name)
     return NULL;
 }
 
-member_choice choice_of(const void *descriptor, const char *assignments)
+static void assign(member_choice *chosen, const char *assignments, bool with_presets)
 {
-    member_choice made = {descriptor};
-    for (const gradlab_flag *flag = ((const member *)descriptor)->flags; flag && flag->name; flag++) {
+    for (const gradlab_flag *flag = ((const member *)chosen->member)->flags; flag && flag->name; flag++) {
         option own = option_of_flag(flag);
         const char *text = assignments_find(assignments, flag->name);
         g_autoptr(GError) error = NULL;
-        option_unset(&own, &made.settings);
-        if (text || flag->preset)
-            option_store(&own, NULL, text ? text : flag->preset, &made.settings, &error);
+        if (with_presets)
+            option_unset(&own, &chosen->settings);
+        if (text || (with_presets && flag->preset))
+            option_store(&own, NULL, text ? text : flag->preset, &chosen->settings, &error);
         g_assert_no_error(error);
     }
+}
+
+member_choice choice_of(const void *descriptor, const char *assignments)
+{
+    member_choice made = {descriptor};
+    assign(&made, assignments, true);
     return made;
+}
+
+void choice_assign(member_choice *chosen, const char *assignments)
+{
+    assign(chosen, assignments, false);
 }

@@ -22,7 +22,9 @@ char *option_subjects(const option *self)
 
 const char *option_preset(const option *self, const member *subject)
 {
-    const char *own = self->preset_of && subject ? self->preset_of(subject) : NULL;
+    const char *own = !subject          ? NULL
+                      : self->preset_of ? self->preset_of(subject)
+                                        : assignments_find(subject->presets, self->name);
     return own ? own : self->preset;
 }
 
@@ -222,39 +224,6 @@ json_t *option_fetch(const option *self, const void *base, bool has_value)
     char **texts = *(char **const *)field;
     g_autofree char *joined = texts && *texts ? g_strjoinv(" ", texts) : NULL;
     return value_of_text(joined);
-}
-
-GArray *options_list(const option_section *sections)
-{
-    GArray *list = g_array_new(false, false, sizeof(placed_option));
-    for (; sections && sections->group; sections++)
-        for (const option *each = sections->group->options; each->name; each++)
-            g_array_append_vals(list, &(placed_option){each, sections->offset}, 1);
-    return list;
-}
-
-const option *options_find(const GArray *list, const char *name, const member *subject, GError **error)
-{
-    const option *other = NULL;
-    OPTIONS_FOREACH (each, list) {
-        if (strcmp(each->option->name, name) != 0)
-            continue;
-        if (option_applies(each->option, subject))
-            return each->option;
-        other = each->option;
-    }
-    if (other) {
-        g_autofree char *subjects = option_subjects(other);
-        fail_input(error, "--%s does not apply to %s, only to: %s", name, subject->name, subjects);
-        return NULL;
-    }
-    g_autoptr(GPtrArray) flags = g_ptr_array_new_null_terminated(1, g_free, true);
-    OPTIONS_FOREACH (each, list)
-        if (option_applies(each->option, subject))
-            g_ptr_array_add(flags, g_strconcat("--", each->option->name, NULL));
-    g_autofree char *flag = g_strconcat("--", name, NULL);
-    fail_unknown(error, "option", flag, (const char *const *)flags->pdata);
-    return NULL;
 }
 
 bool option_group_has(const option_group *group, const char *name)

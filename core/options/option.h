@@ -39,7 +39,7 @@ typedef struct {
     double value;
 } option_special;
 
-typedef struct {
+typedef struct option {
     const char *name; /* the flag without its dashes, and the key in an experiment file */
     option_kind kind;
     size_t offset;
@@ -50,6 +50,9 @@ typedef struct {
     /* The default, as a user would write it. Without one the field stays zero (NAN for a double) and rows
      * show null, unless the study's `prepare` sets it. */
     const char *preset;
+    /* An option in whose place this one is usually given. A member's preset for either hides those of the
+     * members before it for both, and what the user gives hides them all. */
+    const char *rival;
     const char *(*preset_of)(const void *subject); /* where the default depends on the subject */
     bool required;
     const char *subjects;  /* the only subjects that take it, as in "mf lda"; NULL for all */
@@ -63,6 +66,12 @@ typedef struct {
     const family *family;
     const family *(*family_of)(const void *subject); /* where the family depends on the subject */
 
+    /* The field is a member_choice, and the flags of the family's members are options too, after this prefix.
+     */
+    bool chooses;
+    const char *prefix;
+    bool shapes_data; /* runs that differ in it cannot share their loaded data */
+
     bool
         repeats; /* text or a path given several times: the field is a `const char *const *` ending in NULL */
     bool splits; /* text or a path that sweeps at commas, as every other kind does */
@@ -73,6 +82,10 @@ typedef struct {
     bool unlisted; /* left out of rows and the manifest, as outputs are, since it changes no result */
     bool headed;   /* a table's heading gives even its default, as it does for every quantity with a unit */
     const char *slack; /* why sweeping it may change nothing even where it is read */
+
+    /* Of one that stands for a flag of the members that `chooser` chooses from. */
+    const struct option *chooser;
+    const char *flag;
 } option;
 
 /* A member's flag as an option. */
@@ -81,6 +94,9 @@ option option_of_flag(const gradlab_flag *flag);
 /* The member with its flags' defaults, and then these `assignments`, as in "keep=0.5 bits=2" (or NULL). For
  * code that knows them to be right. */
 member_choice choice_of(const void *descriptor, const char *assignments);
+
+/* Changes those of the flags that the member has. */
+void choice_assign(member_choice *chosen, const char *assignments);
 
 /* The value that such assignments give that name, or NULL. It lasts as long as the process. */
 const char *assignments_find(const char *assignments, const char *name);
@@ -91,10 +107,12 @@ typedef struct {
     const option *options; /* ends with one that has no name */
 } option_group;
 
-/* A group, and where its struct lies in the study's settings. */
+/* A group, and where its struct lies in the study's settings. With `subjects`, the group has only a title and
+ * stands for their flags, and what lies there is the subject's member_choice. */
 typedef struct {
     const option_group *group;
     size_t offset;
+    const family *subjects;
 } option_section;
 
 bool option_group_has(const option_group *group, const char *name);
@@ -128,20 +146,3 @@ bool option_store(const option *self, const member *subject, const char *text, v
 
 /* The field as rows show it. Null for zero or NAN, unless the option `has_value`. */
 json_t *option_fetch(const option *self, const void *base, bool has_value);
-
-/* An option, and where its group's struct lies. */
-typedef struct {
-    const option *option;
-    size_t base_offset;
-} placed_option;
-
-/* The placed_option of every option in the sections, in order. */
-GArray *options_list(const option_section *sections);
-
-#define OPTIONS_FOREACH(each, list)                                                                          \
-    for (const placed_option *(each) = (const void *)(list)->data,                                           \
-                             *each##_end = (list)->len ? (each) + (list)->len : (each);                      \
-         (each) != each##_end; (each)++)
-
-/* The option of that name that the subject takes, or NULL with an error that offers the nearest. */
-const option *options_find(const GArray *list, const char *name, const member *subject, GError **error);

@@ -148,14 +148,10 @@ void gradlab_allreduce(gradlab_worker *worker, void *data, size_t count, const g
     /* A rank in a collective takes no messages, so nobody may still need it. */
     if (job->servers.colocated || ps_has_tree(&job->servers))
         gradlab_barrier(worker);
-    const collective_request request = {.machines = worker->count,
-                                        .count = count,
-                                        .reduction = reduction,
-                                        .flops_per_element = 1,
-                                        .ranks_per_node = job->settings.ranks_per_node,
-                                        .cards_per_node = job->settings.cards_per_node,
-                                        .rates = job->settings.rates,
-                                        .chooser = job->settings.chooser};
+    collective_request request = training_collective(&job->settings, worker->count);
+    request.count = count;
+    request.reduction = reduction;
+    request.flops_per_element = 1;
     collective_plan plan;
     GError *error = NULL;
     if (!collective_plan_init(&plan, &collective_allreduce, NULL, &request, &error))

@@ -2,8 +2,8 @@
 
 #include "support/memory.h"
 #include "training/footprint.h"
-#include "training/method.h"
-#include "training/workload.h"
+#include "training/protocol.h"
+#include "training/trainer.h"
 
 static gradlab_run *run_of(const training *job)
 {
@@ -28,7 +28,7 @@ static void initialize(training *job)
         job->shard_samples[worker] = (run->base.samples + worker) / workers;
 }
 
-static double objective(const training *job, const training_state *state)
+static double objective(const training *job, const training_state *state, G_GNUC_UNUSED double *metrics)
 {
     const gradlab_run *run = run_of(job);
     if (!run->program->objective)
@@ -88,7 +88,8 @@ static void report_shard(ps_machine *machine, void *context)
     if (counter->passes < counter->next_point && !last)
         return;
     counter->next_point = monitor_next_point(&counter->job->settings, counter->passes);
-    monitor_send_shard(machine, (monitor_report){.passes = counter->passes, .last = last});
+    monitor_send_shard(machine,
+                       (monitor_report){.passes = counter->passes, .rounds = counter->passes, .last = last});
 }
 
 /* Workers may clock as they like, so no point waits for them. */
@@ -134,12 +135,13 @@ static void run_rank(const training *job, net *self)
     ps_machine_serve(machine);
 }
 
-static const workload program_workload = {.lay_out = lay_out,
-                                          .initialize = initialize,
-                                          .objective = objective,
-                                          .describe = describe,
-                                          .write = write_printed};
-static const method program_method = {.uses_servers = true, .run = run_rank, .take_note = take_note};
+static const gradlab_workload program_workload = {.trainer = &(const trainer){.lay_out = lay_out,
+                                                                              .initialize = initialize,
+                                                                              .objective = objective,
+                                                                              .describe = describe,
+                                                                              .write = write_printed}};
+static const gradlab_method program_method = {.protocol =
+                                                  &(const protocol){.run = run_rank, .take_note = take_note}};
 
 static void free_text(void *text)
 {
@@ -167,13 +169,16 @@ gradlab_run *program_new(const gradlab_program *program, const program_value *va
         g_ptr_array_add(run->printed, g_string_new(NULL));
 
     training_settings own = *settings;
-    own.workload = &program_workload;
-    own.method = &program_method;
-    own.partition = family_find(&partitioners, "contiguous", NULL);
+    own.workload.member = &program_workload;
+    own.method.member = &program_method;
+    own.local.rule.member = &optimizer_sgd;
+    own.partition.rule = family_find(&partitioners, "contiguous", NULL);
     own.batch = own.clocks_per_pass = 1;
+    own.stop.target_accuracy = NAN;
+    training_add_servers(&own);
     own.servers.functions = program->functions;
-    own.passes = own.passes ? own.passes : INT64_MAX / 8;
-    own.wants_curve &= program->objective != NULL;
+    own.stop.passes = own.stop.passes ? own.stop.passes : INT64_MAX / 8;
+    own.stop.wants_curve &= program->objective != NULL;
     /* Workers' caches take memory only for the rows that they use. */
     footprint needed = training_footprint(&own, &run->base, false);
     memory_limits limits = memory_limits_read();

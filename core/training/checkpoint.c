@@ -5,16 +5,18 @@
  *   - from format 2: the features' own weights if the model is in a basis, and the stopping rule's earlier
  *     model if the run is between two of its points; each is otherwise empty;
  *   - the servers' memory, and the curve;
- *   - each worker's locals and method memory.
+ *   - from format 2: a block of each shard's locals, and a block of each role's named state. Format 1 has
+ * each worker's locals and its memory of the method in turn.
  *
  * A CRC-32 of all that ends the file. */
 #include "training/checkpoint.h"
 
 #include "data/basis.h"
+#include "support/json.h"
 #include "support/whole_file.h"
-#include "training/method.h"
+#include "training/checkpoint_format1.h"
 #include "training/schedule.h"
-#include "training/workload.h"
+#include "training/trainer.h"
 
 #include <zlib.h>
 
@@ -41,16 +43,18 @@ static json_t *identity_of(const training *run, json_int_t version)
     const training_layout *layout = &run->layout;
     const ps_table_spec *tables = holds_full_table(run, version) ? &layout->full_table : layout->tables;
     const training_settings *settings = &run->settings;
-    json_t *identity = json_pack("{ss so so}", "workload", settings->workload->about.name, "data with hash",
-                                 json_sprintf("%016" G_GINT64_MODIFIER "x", run->data->hash), "model",
-                                 describe_tables(tables, layout->table_count));
+    json_t *identity =
+        json_pack("{ss so so}", "workload", training_workload(settings)->about.name, "data with hash",
+                  json_sprintf("%016" G_GINT64_MODIFIER "x", run->data->hash), "model",
+                  describe_tables(tables, layout->table_count));
     if (run->data->design)
         json_object_set_new(identity, "columns", json_string(run->data->design));
     /* Locals belong to a worker's own items. */
-    if (settings->workload->save)
-        json_object_update_new(identity, json_pack("{si ss sf sI}", "--workers", settings->workers,
-                                                   "--partition", settings->partition->about.name, "--skew",
-                                                   settings->skew, "--seed", (json_int_t)settings->seed));
+    if (trainer_of(settings)->save)
+        json_object_update_new(identity,
+                               json_pack("{si ss sf sI}", "--workers", settings->workers, "--partition",
+                                         settings->partition.rule->about.name, "--skew",
+                                         settings->partition.skew, "--seed", (json_int_t)settings->seed));
     return identity;
 }
 
@@ -58,51 +62,26 @@ static json_t *identity_of(const training *run, json_int_t version)
 static json_t *method_of(const training *run)
 {
     const training_settings *settings = &run->settings;
-    return json_pack("{ss si sI ss?}", "name", settings->method->about.name, "workers", settings->workers,
-                     "steps_per_pass", (json_int_t)run->steps_per_pass, "rule",
+    return json_pack("{ss si sI ss?}", "name", training_method(settings)->about.name, "workers",
+                     settings->workers, "steps_per_pass", (json_int_t)run->steps_per_pass, "rule",
                      run->start->rule_memory ? settings->servers.rule->about.name : NULL);
 }
 
 /* The data and the penalty decide it. */
 static json_t *basis_of(const training *run)
 {
-    return run->data->basis ? json_sprintf("for lambda %.17g", run->settings.lambda) : json_null();
+    return run->data->basis ? json_sprintf("for lambda %.17g", run->data->basis_lambda) : json_null();
 }
 
-/* What else decides where a run goes and when it stops. With any of it changed, a finished run has more to
- * do. */
-static json_t *course_of(const training *run)
+/* The members that own a branch of each role's state, by branch. */
+static json_t *parts_of(const training *run)
 {
     const training_settings *settings = &run->settings;
-    const ps_config *servers = &settings->servers;
-    const double numbers[] = {settings->step,
-                              settings->lambda,
-                              settings->batch,
-                              settings->local_steps,
-                              settings->outer_step,
-                              settings->outer_momentum,
-                              settings->graph,
-                              settings->backups,
-                              settings->clocks_per_pass,
-                              settings->skew,
-                              settings->candidates,
-                              settings->alpha,
-                              settings->beta,
-                              (double)settings->seed,
-                              settings->keep,
-                              settings->bits,
-                              (double)servers->staleness,
-                              servers->budget_Bps,
-                              servers->reach,
-                              settings->target,
-                              settings->tolerance,
-                              (double)settings->evaluate_every};
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s %s", settings->partition->about.name,
-                    compression_codec(&settings->compression)->about.name);
-    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-        g_string_append_printf(text, " %.17g", numbers[i]);
-    return json_string(text->str);
+    const member *local = settings->local.rule.member, *outer = settings->outer.rule.member;
+    const compression *how = &settings->exchange.how;
+    return json_pack("{ss ss? s[ss]}", "optimizer", local->name, "outer optimizer",
+                     outer ? outer->name : NULL, "exchange", compression_codec(how)->about.name,
+                     feedback_names[how->feedback]);
 }
 
 /* Takes over `now`. */
@@ -125,9 +104,12 @@ static void put_plain_weights(wire_writer *file, const training *run)
     ps_model_put_block(file, plain);
 }
 
-static void put_bytes(wire_writer *file, GBytes *bytes)
+static void put_entries(wire_writer *file, const GPtrArray *entries)
 {
-    wire_put_block(file, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    size_t begun = wire_begin_block(file);
+    for (guint i = 0; i < entries->len; i++)
+        wire_put_block(file, g_bytes_get_data(entries->pdata[i], NULL), g_bytes_get_size(entries->pdata[i]));
+    wire_end_block(file, begun);
 }
 
 bool checkpoint_check_folder(const char *folder, GError **error)
@@ -142,11 +124,12 @@ bool checkpoint_check_folder(const char *folder, GError **error)
 bool checkpoint_write(const training *run, const char *folder, GError **error)
 {
     const training_state *state = run->current;
-    json_auto_t *description = json_pack(
-        "{si so so so so ss sb sI sI}", "format", FORMAT_VERSION, "identity",
-        identity_of(run, FORMAT_VERSION), "method", method_of(run), "basis", basis_of(run), "course",
-        course_of(run), "status", training_status_names[run->status], "cut_short", state->cut_short,
-        "extra_steps", (json_int_t)state->extra_steps, "max_staleness", (json_int_t)state->max_staleness);
+    json_auto_t *description =
+        json_pack("{so si so so so so ss sb sI sI}", "parts", parts_of(run), "format", FORMAT_VERSION,
+                  "identity", identity_of(run, FORMAT_VERSION), "method", method_of(run), "basis",
+                  basis_of(run), "course", value_of_text(run->course), "status",
+                  training_status_names[run->status], "cut_short", state->cut_short, "extra_steps",
+                  (json_int_t)state->extra_steps, "max_staleness", (json_int_t)state->max_staleness);
     g_autofree char *text = json_dumps(description, JSON_COMPACT);
     g_auto(wire_writer) file = {0};
     wire_put(&file, signature, sizeof signature);
@@ -157,10 +140,8 @@ bool checkpoint_write(const training *run, const char *folder, GError **error)
     ps_model_put_block(&file, between_points ? state->previous : NULL);
     ps_model_put_block(&file, state->rule_memory);
     wire_put_block(&file, state->curve->data, state->curve->len * sizeof(training_point));
-    for (guint worker = 0; worker < state->locals->len; worker++) {
-        put_bytes(&file, state->locals->pdata[worker]);
-        put_bytes(&file, state->carried->pdata[worker]);
-    }
+    put_entries(&file, state->locals);
+    put_entries(&file, state->memories);
     wire_put_u32(&file, crc32_z(0, file.data, file.size));
 
     g_autofree char *path = g_build_filename(folder, "checkpoint", NULL);
@@ -212,6 +193,79 @@ static bool read_stopping(training *run, const json_t *description, wire_reader 
     return !previous.left || ps_model_read(run->start->previous, previous);
 }
 
+static bool read_curve(training *run, json_int_t version, wire_reader block)
+{
+    training_state *state = run->start;
+    if (!block.left ||
+        (version == 1 ? !format1_read_curve(run, block, state->curve) : block.left % sizeof(training_point)))
+        return false;
+    if (version > 1)
+        g_array_append_vals(state->curve, block.next, block.left / sizeof(training_point));
+    for (guint i = 0; i < state->curve->len; i++) {
+        training_point *point = &g_array_index(state->curve, training_point, i);
+        point->ticks = training_ticks(&run->settings, point->passes, point->rounds);
+    }
+    const training_point *last = training_last_point(state);
+    state->ticks = last->ticks;
+    state->passes = last->passes;
+    state->rounds = last->rounds;
+    return state->passes >= 0 && state->rounds >= 0 && state->curve->len > state->cut_short;
+}
+
+/* Without the branches of the parts that have changed. NULL if it is malformed. */
+static GBytes *read_memory(const training *run, const json_t *description, wire_reader block)
+{
+    g_autoptr(gradlab_state) named = state_new();
+    if (!state_read(named, block))
+        return NULL;
+    json_auto_t *parts = parts_of(run);
+    const char *branch;
+    json_t *owner;
+    json_object_foreach (parts, branch, owner)
+        if (!json_equal(owner, json_object_get(json_object_get(description, "parts"), branch)))
+            state_forget(named, branch);
+    wire_writer written = {0};
+    state_write(named, &written);
+    return wire_finish(&written);
+}
+
+static bool read_local(training *run, int shard, wire_reader *blocks)
+{
+    wire_reader local = wire_get_block(blocks);
+    bool fits = !blocks->broken && local.left == g_bytes_get_size(run->start->locals->pdata[shard]);
+    if (fits && local.left)
+        training_state_set(run->start->locals, shard, g_bytes_new(local.next, local.left));
+    return fits;
+}
+
+static bool read_workers_of_format1(training *run, bool same_method, wire_reader file)
+{
+    for (int worker = 0; worker < run->settings.workers && (same_method || trainer_of(&run->settings)->save);
+         worker++) {
+        if (!read_local(run, worker, &file))
+            return false;
+        wire_reader memory = wire_get_block(&file);
+        if (same_method)
+            training_state_set(run->start->memories, worker, format1_read_memory(run, memory));
+    }
+    return !file.broken;
+}
+
+static bool read_workers(training *run, const json_t *description, bool same_method, wire_reader file)
+{
+    wire_reader locals = wire_get_block(&file), memories = wire_get_block(&file);
+    for (int shard = 0; shard < run->settings.workers && trainer_of(&run->settings)->save; shard++)
+        if (!read_local(run, shard, &locals))
+            return false;
+    for (guint role = 0; same_method && memories.left && role < run->start->memories->len; role++) {
+        GBytes *memory = read_memory(run, description, wire_get_block(&memories));
+        if (!memory)
+            return false;
+        training_state_set(run->start->memories, (int)role, memory);
+    }
+    return !file.broken && !memories.broken;
+}
+
 static bool read_state(training *run, json_int_t version, const json_t *description, wire_reader file)
 {
     training_state *state = run->start;
@@ -220,35 +274,26 @@ static bool read_state(training *run, json_int_t version, const json_t *descript
         plain = wire_get_block(&file);
         previous = wire_get_block(&file);
     }
-    bool same_cells = version > 1 ? is_unchanged(description, "basis", basis_of(run))
-                                  : !run->data->basis && !run->layout.full_cells;
-    bool same_method = same_cells && is_unchanged(description, "method", method_of(run));
+    bool same_basis = version > 1 ? is_unchanged(description, "basis", basis_of(run)) : !run->data->basis;
+    bool same_cells = same_basis && !holds_full_table(run, version);
+    bool same_method = same_basis && is_unchanged(description, "method", method_of(run));
     bool whole = same_cells ? ps_model_read(state->model, model)
                             : convert_model(run, version, plain.left ? plain : model);
     /* The basis has been paid for. */
     if (same_cells)
         run->basis_exchange.algorithm = NULL;
-    if (same_method && is_unchanged(description, "course", course_of(run)))
+    if (same_method && is_unchanged(description, "course", value_of_text(run->course)))
         whole &= read_stopping(run, description, previous);
-    wire_reader memory = wire_get_block(&file), curve = wire_get_block(&file);
-    if (same_method && state->rule_memory)
+    wire_reader memory = wire_get_block(&file);
+    if (same_method && same_cells && state->rule_memory)
         whole &= ps_model_read(state->rule_memory, memory);
-    if (!whole || !curve.left || curve.left % sizeof(training_point))
+    if (!whole || !read_curve(run, version, wire_get_block(&file)))
         return false;
-    g_array_append_vals(state->curve, curve.next, curve.left / sizeof(training_point));
-    state->passes = training_last_point(state)->passes;
     state->extra_steps = same_method ? json_integer_value(json_object_get(description, "extra_steps")) : 0;
     state->max_staleness = json_integer_value(json_object_get(description, "max_staleness"));
-
-    for (int worker = 0; worker < run->settings.workers && (same_method || run->settings.workload->save);
-         worker++) {
-        wire_reader local = wire_get_block(&file), carried = wire_get_block(&file);
-        whole &= local.left == g_bytes_get_size(state->locals->pdata[worker]);
-        training_state_set(state->locals, worker, g_bytes_new(local.next, local.left));
-        training_state_set(state->carried, worker, g_bytes_new(carried.next, same_method ? carried.left : 0));
-    }
-    return whole && !file.broken && state->passes >= 0 && state->extra_steps >= 0 &&
-           state->extra_steps < run->steps_per_pass && state->curve->len > state->cut_short;
+    return state->extra_steps >= 0 && state->extra_steps < run->steps_per_pass &&
+           (version == 1 ? read_workers_of_format1(run, same_method, file)
+                         : read_workers(run, description, same_method, file));
 }
 
 bool checkpoint_parse(training *run, const char *name, GBytes *contents, GError **error)

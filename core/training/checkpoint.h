@@ -10,7 +10,7 @@ bool checkpoint_check_folder(const char *folder, GError **error);
 bool checkpoint_write(const training *run, const char *folder, GError **error);
 
 /* Replaces the start of a run that has no task yet. Fails with the reason if the checkpoint is damaged, or is
- * of other data or another model. The method's memory, such as momentum, is kept only if the method is the
- * same, and that of the stopping rule only if all that decides the run's course is. */
+ * of other data or another model. Named state, such as momentum, is kept only if the method and the part that
+ * owns it are the same, and that of the stopping rule only if all that decides the run's course is. */
 bool checkpoint_read(training *run, const char *folder, GError **error);
 bool checkpoint_parse(training *run, const char *name, GBytes *contents, GError **error);

@@ -1,22 +1,22 @@
 #include "training/footprint.h"
 
-#include "training/method.h"
-#include "training/workload.h"
+#include "training/trainer.h"
 
 /* About the memory that one worker's copies of the dense tables take. */
-static double worker_bytes(const training_settings *settings, const dataset *data)
+static double worker_bytes(const training_settings *settings, const training_layout *layout)
 {
-    /* A client has the model, what it was, and the change in a message. Other workers add a gradient and a
-     * collective's buffers, and then momentum. */
-    int copies = settings->method->uses_servers ? 3 : training_is_accelerated(settings) ? 8 : 6;
-    training_layout layout = settings->workload->lay_out(settings, data);
-    double size_bytes = (double)layout.local_bytes / settings->workers;
-    for (const ps_table_spec *table = layout.tables; table < layout.tables + layout.table_count; table++)
+    /* A client has the model, what it was, and the change in a message. Other workers have the model, a
+     * gradient or a move, and a collective's buffers. An optimizer's state is a copy or two more. */
+    const gradlab_optimizer *rule = settings->local.rule.member;
+    int copies = (settings->roles.servers ? 3 : 4) + (rule == &optimizer_sgd ? 0 : 2);
+    double size_bytes = (double)layout->local_bytes / settings->roles.workers;
+    for (const ps_table_spec *table = layout->tables; table < layout->tables + layout->table_count; table++)
         size_bytes += (double)table->rows * ps_row_storage_bytes(table);
-    const gradlab_codec *kind = compression_codec(&settings->compression);
-    bool gathers = !settings->method->uses_servers && !kind->summation && !layout.stand_in_cells;
-    coding code = training_coding(settings, &layout);
-    return copies * size_bytes + (gathers ? settings->workers * (double)coding_bytes(&code, 0) : 0);
+    if (settings->roles.servers || !compression_encodes(&settings->exchange.how))
+        return copies * size_bytes;
+    g_autoptr(tensor_list) whole = tensor_list_of_one(layout->tables->kind, "weights", layout->cells, 0);
+    exchange_request request = training_exchange(settings, layout, whole);
+    return copies * size_bytes + exchange_memory_bytes(&request);
 }
 
 /* Every worker keeps track of every server. Each pair that talks has a
@@ -34,8 +34,10 @@ double footprint_of_connections(const training_settings *settings)
 footprint training_footprint(const training_settings *settings, const dataset *data, bool simulated)
 {
     /* The observer has copies too. */
-    double models = worker_bytes(settings, data) * ((simulated ? settings->workers : 1) + 1);
-    double connections = simulated && settings->method->uses_servers ? footprint_of_connections(settings) : 0;
+    training_layout layout = trainer_of(settings)->lay_out(settings, data);
+    double models = worker_bytes(settings, &layout) * ((simulated ? settings->roles.workers : 1) + 1) +
+                    (double)layout.scratch_bytes;
+    double connections = simulated && settings->roles.servers ? footprint_of_connections(settings) : 0;
     return (footprint){models + connections, models >= connections
                                                  ? "the workers' copies of the model"
                                                  : "the messages between each worker and each server"};

@@ -1,31 +1,36 @@
-#include "training/workload.h"
+#include "support/simd.h"
+#include "training/trainer.h"
 
-learner *learner_new(const training *run, gradlab_worker *worker)
+learner *learner_new(const training *run, gradlab_worker *worker, int shard, gradlab_state *state)
 {
-    return learner_of_items(run, worker,
-                            run->shards->order + run->shards->starts[gradlab_worker_index(worker)]);
-}
-
-learner *learner_of_items(const training *run, gradlab_worker *worker, const uint32_t *items)
-{
-    int index = gradlab_worker_index(worker);
     const partition *shards = run->shards;
     learner *self = g_new(learner, 1);
     *self = (learner){.run = run,
                       .worker = worker,
-                      .index = index,
-                      .items = items,
-                      .item_count = shards->starts[index + 1] - shards->starts[index],
-                      .samples = run->shard_samples[index],
+                      .index = shard,
+                      .items = shards->order + shards->starts[shard],
+                      .item_count = shards->starts[shard + 1] - shards->starts[shard],
+                      .samples = run->shard_samples[shard],
                       .pass = -1,
-                      .damping = 1};
-    run->settings.workload->open(self, run->start->locals->pdata[index]);
+                      .damping = 1,
+                      .pace = 1,
+                      .state = state_branch(state, "optimizer")};
+    trainer_of(&run->settings)->open(self, run->start->locals->pdata[shard]);
     return self;
+}
+
+void learner_reopen(learner *self, const uint32_t *items, GBytes *local)
+{
+    trainer_of(&self->run->settings)->close(self);
+    self->items = items;
+    self->pass = -1;
+    trainer_of(&self->run->settings)->open(self, local);
 }
 
 void learner_free(learner *self)
 {
-    self->run->settings.workload->close(self);
+    trainer_of(&self->run->settings)->close(self);
+    g_aligned_free(self->gradient);
     g_free(self);
 }
 
@@ -38,46 +43,149 @@ void learner_shuffle(const learner *self, uint32_t *order)
     random_shuffle(&stream, order, self->item_count);
 }
 
-/* Returns the first step of the pass that `step` is in. */
-static int64_t enter_pass(learner *self, int64_t step)
+/* Of a shard of that many samples, those before this step of a pass. */
+static size_t sample_at(const training *run, size_t samples, int64_t step_of_pass)
 {
-    int64_t pass = step / self->run->steps_per_pass;
-    if (pass != self->pass) {
-        self->pass = pass;
-        self->run->settings.workload->begin_pass(self);
-    }
-    return pass * self->run->steps_per_pass;
+    return samples * step_of_pass / run->steps_per_pass;
 }
 
-static size_t sample_at(const learner *self, int64_t step_of_pass)
+size_t learner_batch_size(const training *run, size_t shard_samples, int64_t step)
 {
-    return self->samples * step_of_pass / self->run->steps_per_pass;
+    step %= run->steps_per_pass;
+    return sample_at(run, shard_samples, step + 1) - sample_at(run, shard_samples, step);
+}
+
+typedef struct {
+    size_t from, to;
+} stretch;
+
+/* The samples of these steps of one pass. */
+static stretch enter(learner *self, int64_t first_step, int64_t end_step)
+{
+    const training *run = self->run;
+    int64_t pass = first_step / run->steps_per_pass, origin = pass * run->steps_per_pass;
+    if (pass != self->pass) {
+        self->pass = pass;
+        trainer_of(&run->settings)->begin_pass(self);
+    }
+    self->step = first_step;
+    self->pace = optimizer_schedule(&run->settings.local, first_step, run->steps);
+    return (stretch){sample_at(run, self->samples, first_step - origin),
+                     sample_at(run, self->samples, end_step - origin)};
+}
+
+double learner_rate(const learner *self, int64_t step)
+{
+    return training_step_size(self->run, self->damping * (double)step) *
+           optimizer_schedule(&self->run->settings.local, step, self->run->steps);
 }
 
 void learner_fetch(learner *self, int64_t first_step, int64_t end_step)
 {
-    int64_t origin = enter_pass(self, first_step);
-    if (self->run->settings.workload->fetch)
-        self->run->settings.workload->fetch(self, sample_at(self, first_step - origin),
-                                            sample_at(self, end_step - origin));
+    stretch samples = enter(self, first_step, end_step);
+    if (trainer_of(&self->run->settings)->fetch)
+        trainer_of(&self->run->settings)->fetch(self, samples.from, samples.to);
+}
+
+static double write_gradient(learner *self, stretch batch, const void *parameters)
+{
+    size_t size_bytes = tensor_list_bytes(self->run->tensors);
+    if (!self->gradient)
+        self->gradient = g_aligned_alloc(size_bytes, 1, CACHE_LINE_BYTES);
+    if (batch.from < batch.to)
+        return trainer_of(&self->run->settings)
+            ->gradient(self, batch.from, batch.to, parameters, self->gradient);
+    memset(self->gradient, 0, size_bytes);
+    return 0;
+}
+
+static double take_step(learner *self, stretch batch)
+{
+    const training *run = self->run;
+    const optimizer_settings *local = &run->settings.local;
+    const trainer *kernels = trainer_of(&run->settings);
+    void *parameters = gradlab_edit_table(self->worker->tables);
+    optimizer_look_ahead(local, run->tensors, self->state, parameters);
+    double flops =
+        kernels->descend && optimizer_is_plain(local) ? kernels->descend(self, batch.from, batch.to) : NAN;
+    /* A fused kernel has counted its own step. */
+    if (!isnan(flops))
+        return flops + run->look_ahead_flops;
+    flops = write_gradient(self, batch, parameters);
+    optimizer_step(local, run->tensors, self->state, parameters, self->gradient,
+                   learner_rate(self, self->step));
+    return flops + run->step_flops;
+}
+
+double learner_steps(learner *self, int64_t first_step, int64_t end_step, bool closing)
+{
+    const training *run = self->run;
+    const optimizer_settings *local = &run->settings.local;
+    bool by_sample = training_steps_by_sample(&run->settings);
+    bool steady = local->schedule == SCHEDULE_CONSTANT;
+    double flops = 0;
+    for (int64_t step = first_step, next; step < end_step; step = next) {
+        int64_t pass_end = (step / run->steps_per_pass + 1) * run->steps_per_pass;
+        next = by_sample && steady && step >= local->warmup ? MIN(end_step, pass_end) : step + 1;
+        stretch samples = enter(self, step, next);
+        /* Every pass closes, so that where a round begins does not change how it rounds. */
+        if (by_sample && self->samples)
+            flops +=
+                trainer_of(&run->settings)
+                    ->train(self, samples.from, samples.to, next < end_step ? next == pass_end : closing);
+        else if (samples.from < samples.to)
+            flops += take_step(self, samples);
+    }
+    return flops;
+}
+
+typedef struct {
+    learner *self;
+    int64_t first_step, end_step;
+    bool closing;
+    const void *parameters; /* where only a gradient is wanted */
+    double flops;
+} task;
+
+static void perform(void *context)
+{
+    task *work = context;
+    work->flops = work->parameters
+                      ? write_gradient(work->self, enter(work->self, work->first_step, work->end_step),
+                                       work->parameters)
+                      : learner_steps(work->self, work->first_step, work->end_step, work->closing);
+}
+
+static double samples_before(const learner *self, int64_t step)
+{
+    const training *run = self->run;
+    return (double)(step / run->steps_per_pass * self->samples +
+                    sample_at(run, self->samples, step % run->steps_per_pass));
+}
+
+/* Whether the work is split does not depend on the threads, so neither does the rounding of the clock. */
+static double pay_for(task work)
+{
+    const training *run = work.self->run;
+    if (work.self->worker->net->rank == 0 && run->on_progress)
+        run->on_progress(run, (double)work.first_step / (double)run->steps_per_pass, run->context);
+    double samples = samples_before(work.self, work.end_step) - samples_before(work.self, work.first_step);
+    bool is_long = run->settings.roles.workers > 1 && run->layout.sure_flops_per_sample > 0 &&
+                   samples * run->layout.flops_per_sample >= run->layout.thread_flops;
+    double booked = is_long ? samples * run->layout.sure_flops_per_sample : 0;
+    if (is_long)
+        net_compute_with(work.self->worker->net, booked, perform, &work);
+    else
+        perform(&work);
+    return fmax(work.flops - booked, 0);
 }
 
 double learner_run(learner *self, int64_t first_step, int64_t end_step, bool closing)
 {
-    const training_settings *settings = &self->run->settings;
-    double flops = 0;
-    for (int64_t step = first_step, next; step < end_step; step = next) {
-        if (self->index == 0 && self->run->on_progress)
-            self->run->on_progress(self->run, (double)step / (double)self->run->steps_per_pass,
-                                   self->run->context);
-        int64_t origin = enter_pass(self, step);
-        next = settings->batch > 1 ? step + 1 : MIN(end_step, origin + self->run->steps_per_pass);
-        size_t from = sample_at(self, step - origin), to = sample_at(self, next - origin);
-        /* Every pass closes, so that a round which is stopped after one and resumed rounds alike. */
-        if (settings->batch == 1 && self->samples)
-            flops += settings->workload->train(self, from, to, closing || next < end_step);
-        else if (from < to)
-            flops += settings->workload->descend(self, from, to);
-    }
-    return flops;
+    return pay_for((task){self, first_step, end_step, closing});
+}
+
+double learner_gradient(learner *self, int64_t step, const void *parameters)
+{
+    return pay_for((task){self, step, step + 1, .parameters = parameters});
 }

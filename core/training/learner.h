@@ -1,33 +1,50 @@
-/* One worker's walk through its samples. Methods count in steps, from the start of the first pass. */
+/* One worker's walk through its samples, with the run's optimizer. Methods count in steps, from the start of
+ * the first pass. */
 #pragma once
 
+#include "model/state.h"
 #include "ps/worker.h"
 #include "training/training.h"
 
 typedef struct {
     const training *run;
     gradlab_worker *worker;
-    int index;
+    int index;             /* of its shard */
     const uint32_t *items; /* of its shard */
     size_t item_count, samples;
-    int64_t pass;
+    int64_t pass, step; /* that it is in */
     double damping; /* the part of its own progress that the method keeps, for automatic steps to allow for */
-    bool atomic;    /* other threads are learning on the same tables */
-    void *own;      /* the workload's */
+    double pace;    /* the share of a full step that the schedule gives this one */
+    gradlab_state *state; /* the optimizer's */
+    void *gradient;       /* NULL until one is needed */
+    void *own;            /* the workload's */
 } learner;
 
-/* Borrows both. */
-learner *learner_new(const training *run, gradlab_worker *worker);
-/* With as many other items, also borrowed, in place of its shard. */
-learner *learner_of_items(const training *run, gradlab_worker *worker, const uint32_t *items);
+/* For that shard, with the locals of the run's start. It borrows the rest, and keeps the optimizer's state in
+ * a branch of the rank's `state`. */
+learner *learner_new(const training *run, gradlab_worker *worker, int shard, gradlab_state *state);
+/* Starts again with these locals and with as many other items, also borrowed. */
+void learner_reopen(learner *self, const uint32_t *items, GBytes *local);
 void learner_free(learner *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(learner, learner_free)
 
 /* Writes its items in the random order of the pass that it is in. */
 void learner_shuffle(const learner *self, uint32_t *order);
 
+/* How many samples a shard of that many has in this step. */
+size_t learner_batch_size(const training *run, size_t shard_samples, int64_t step);
+/* The step size of that step, after the schedule. It is the same on all workers with the same damping. */
+double learner_rate(const learner *self, int64_t step);
+
 /* Gets the rows that these steps of one pass will read. */
 void learner_fetch(learner *self, int64_t first_step, int64_t end_step);
-/* Takes the steps, and returns their flops for the caller to declare. See `train` in workload.h for
+
+/* Takes the steps without any call to the transport, and returns their flops. See `train` in trainer.h for
  * `closing`. */
+double learner_steps(learner *self, int64_t first_step, int64_t end_step, bool closing);
+
+/* Long work runs on a thread of the pool while the first of its flops are paid. So the next two may block,
+ * and return the flops that are left for the caller to declare. */
 double learner_run(learner *self, int64_t first_step, int64_t end_step, bool closing);
+/* Writes that step's gradient at these parameters into `self->gradient`. That of an empty batch is 0. */
+double learner_gradient(learner *self, int64_t step, const void *parameters);

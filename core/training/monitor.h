@@ -10,24 +10,25 @@
 
 typedef struct monitor monitor;
 
-/* The first point after that many passes. */
-int64_t monitor_next_point(const training_settings *settings, int64_t passes);
-/* Whether the point at `passes`, which follows the one at `previous`, is to be a consistent cut. */
-bool monitor_is_cut(const training_settings *settings, int64_t previous, int64_t passes);
+/* The first point after that many ticks. */
+int64_t monitor_next_point(const training_settings *settings, int64_t ticks);
+/* Whether the point at `ticks`, which follows the one at `previous`, is to be a consistent cut. */
+bool monitor_is_cut(const training_settings *settings, int64_t previous, int64_t ticks);
 
 typedef struct {
-    int reporter;   /* a worker's index, or the count of workers plus a server's */
+    int reporter;   /* a worker's index, or the count of workers plus a server's or a coordinator's */
     bool aside;     /* only the tallies count, and no point waits for this reporter */
     bool last;      /* no later point waits for it */
     bool adds;      /* its model is a term of a sum with those of the reporters before it */
-    bool cut;       /* `rule_memory` and `carried` are given */
+    bool cut;       /* the point is one to resume from, so `rule_memory` and `state` are sent */
     bool mid_round; /* the limit on passes has cut a round of local steps short */
-    int64_t passes, extra_steps;
+    int64_t passes, extra_steps, rounds;
+    int64_t samples;     /* of all workers, from a coordinator that counts them; otherwise 0 */
     uint64_t sent_bytes; /* by this rank; 0 takes the transport's tally */
     int64_t max_staleness;
     const ps_model *model, *rule_memory; /* or NULL */
     const learner *learner;              /* or NULL */
-    const wire_writer *carried;          /* or NULL */
+    const gradlab_state *state;          /* or NULL */
 } monitor_report;
 
 void monitor_send(net *self, const monitor_report *report);
@@ -35,6 +36,9 @@ void monitor_send(net *self, const monitor_report *report);
 void monitor_send_shard(const ps_machine *machine, monitor_report report);
 
 void monitor_send_note(net *self, const wire_writer *note);
+
+/* Scores the last point on all the test data, once the run is over. */
+void monitor_finish(training *run);
 
 /* Sets the run's `current` and `status` from its start. */
 monitor *monitor_new(training *run);

@@ -1,23 +1,19 @@
 #include "training/preconditioning.h"
 
 #include "data/basis.h"
-#include "training/method.h"
+#include "training/protocol.h"
 
 void preconditioning_plan(training *run)
 {
     const basis *changed = run->data->basis;
-    if (!changed || run->settings.method->uses_threads)
+    if (!changed)
         return;
     uint64_t block = changed->block_size, numbers = block * (block + 1) / 2 + changed->features - block;
-    const collective_request request = {.machines = training_ranks(&run->settings),
-                                        .count = numbers,
-                                        .reduction = &gradlab_sum_double,
-                                        /* Merging two triangles takes 2/3 of the cube of their side. */
-                                        .flops_per_element =
-                                            1 + 2 * pow((double)block, 3) / 3 / (double)numbers,
-                                        .ranks_per_node = run->settings.ranks_per_node,
-                                        .cards_per_node = run->settings.cards_per_node,
-                                        .rates = run->settings.rates};
+    collective_request request = training_collective(&run->settings, run->settings.roles.ranks);
+    request.count = numbers;
+    request.reduction = &gradlab_sum_double;
+    /* Merging two triangles takes 2/3 of the cube of their side. */
+    request.flops_per_element = 1 + 2 * pow((double)block, 3) / 3 / (double)numbers;
     g_autoptr(GError) error = NULL;
     collective_plan_init(&run->basis_exchange, &collective_allreduce, NULL, &request, &error);
     g_assert_no_error(error);

@@ -1,11 +1,16 @@
-/* After which passes the objective is evaluated. The stopping rule has points of its own, which thin out, so
+/* After which ticks the objective is evaluated. The stopping rule has points of its own, which thin out, so
  * that the ones a user asks for do not change where a run stops. */
 #pragma once
 
 #include "training/training.h"
 
-/* The first point after these passes. It does not depend on where a run started, or on its limit. */
-int64_t schedule_next(const training_settings *settings, int64_t passes);
+static inline bool schedule_has_target(const training_settings *settings)
+{
+    return !isnan(settings->stop.target) || !isnan(settings->stop.target_accuracy);
+}
+
+/* The first point after these ticks. It does not depend on where a run started, or on its limit. */
+int64_t schedule_next(const training_settings *settings, int64_t ticks);
 
 /* Whether the stopping rule looks at the curve's last point. */
 bool schedule_ends_on_rule(const training_settings *settings, const GArray *curve);

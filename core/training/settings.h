@@ -1,71 +1,134 @@
-/* What a user chooses about a training run. A 0 marked "auto" is resolved by training_resolve. */
+/* What a user chooses about a training run: its four parts, each with the settings that it declares, and what
+ * all runs have in common. A 0 marked "auto" is resolved by training_resolve. */
 #pragma once
 
+#include "codecs/codec.h"
 #include "collectives/collective.h"
 #include "data/header.h"
 #include "data/partition.h"
+#include "gradlab/method.h"
+#include "gradlab/workload.h"
+#include "optimizers/optimizer.h"
 #include "ps/protocol/config.h"
 
-typedef struct workload workload;
-typedef struct method method;
+#include <jansson.h>
 
-enum { TRAINING_FULL_BATCH = INT32_MAX };
+enum { TRAINING_FULL_BATCH = INT32_MAX, TRAINING_WORKERS = 4, TRAINING_MOST_WORKERS = 8192 };
 
 typedef struct {
-    const workload *workload;
-    uint64_t seed;
-
-    const char *const *data; /* ends with NULL */
-    const char *test, *formula, *vocabulary;
+    const char *const *files; /* ends with NULL */
+    const char *test, *labels, *test_labels, *formula;
     header_choice header;
-    int standardize; /* auto, or one of the next */
-    const partitioner *partition;
-    double skew;
+    enum { STANDARDIZE_AUTO, STANDARDIZE_YES, STANDARDIZE_NO } standardize;
+    double holdout; /* the share that is kept for testing; 0 for none */
+} data_settings;
 
-    const method *method;
-    int workers;             /* auto: one a file, or TRAINING_WORKERS */
-    int batch;               /* samples a step on each worker; auto */
-    bool seeks_minimum;      /* nothing that the user chose shows an interest in steps on samples */
-    int local_steps;         /* auto */
+typedef struct {
+    const partitioner *rule;
+    double skew, concentration;
+} partition_settings;
+
+typedef struct {
+    compression how;
     const member *allreduce; /* NULL for the cheapest */
-    compression compression;
-    double keep;
-    int bits;
-    int buckets;           /* of an allreduce; 0 means 1 */
-    double backward_share; /* of a step's flops: its end, during which the buckets are finished in turn */
-    double outer_step, outer_momentum; /* NAN for auto */
-    int graph;
-    int backups;       /* negative for auto */
-    ps_config servers; /* only the user's choices */
-    bool atomics;      /* for threads */
-    int clocks_per_pass;
-    double quantum; /* the share of a clock between two looks at the network */
+    int buckets;
+    double backward_share; /* of a step's flops, for a workload that does not count them by tensor */
+} exchange_settings;
 
-    double step; /* 0 for steps that the workload chooses as it goes */
-    double lambda;
-    int rank; /* of a factorization */
-    int topics;
-    double alpha, beta;
-    uint64_t gradient_bytes;         /* of a workload that is only timed */
-    double step_s, step_speed_flops; /* the speed is auto */
-    const char *shape, *nodes;       /* of a network, as in "70x1" */
-    int candidates;                  /* samples scored for each that is learnt from */
+/* A run is watched and stopped in ticks, which are passes, or rounds where it is `by_rounds`. */
+typedef struct {
+    int64_t passes, rounds;         /* limits; 0 for none, and auto if both are */
+    double target, target_accuracy; /* NAN for none */
+    double tolerance;               /* NAN for auto */
+    int64_t evaluate_every;         /* ticks; 0 for points that thin out */
+    int64_t evaluate_on;            /* the most samples on which a point is scored; 0 for all */
+    int64_t checkpoint_every;       /* passes between the cuts of an asynchronous run */
+    bool wants_curve, checkpoints;
+    bool seeks_minimum; /* nothing that the user chose shows an interest in steps on samples */
 
-    int64_t passes;         /* auto */
-    double target;          /* NAN for none */
-    double tolerance;       /* NAN for auto */
-    int64_t evaluate_every; /* 0 for points that thin out */
-    bool wants_curve;
-    bool checkpoints;
-    int64_t checkpoint_every; /* passes between the cuts of an asynchronous run */
+    bool by_rounds;
+    /* Set by training_new, in ticks: the limit, the least between two points that the user did not ask for,
+     * and that between the cuts of an asynchronous run. */
+    int64_t limit, least_gap, cut_gap;
+} stopping_settings;
 
-    /* Of the platform, for pacing and for choosing an allreduce. */
+/* What the run knows of its platform, for pacing and for choosing collectives. */
+typedef struct {
     double speed_flops;
     collective_rates rates;
     int ranks_per_node, cards_per_node;
     collective_chooser *chooser; /* may be NULL */
+} cluster_settings;
+
+/* The roles that a method has, and the kind of its rounds. */
+typedef struct {
+    int ranks;
+    int workers; /* that learn at once: the first ranks, or threads where there are fewer ranks */
+    int servers; /* that hold the model's rows; without any, each worker has it whole, as one dense table */
+    int coordinators;       /* ranks after the workers, which hold the whole model */
+    double rounds_per_pass; /* 0 where a round is `local_steps` steps */
+    bool synchronous;       /* the result does not depend on timing, so every point is a consistent cut */
+    bool exact;             /* with full batches, its steps follow the true gradient */
+    bool measured;          /* its times are the wall clock's on any cluster */
+} training_roles;
+
+/* How a worker's tables are shared, which is all that a workload may know of the method. */
+typedef struct {
+    int copies;        /* of the model that learn apart */
+    int shards;        /* over which rows are spread */
+    int sums_per_pass; /* times that the others' updates are added to them; 0 where models are averaged */
+    bool interrupted;  /* rows come and go between two of those times */
+    bool droppable;    /* a late step may be thrown away */
+    bool atomic;       /* other threads write to them */
+} table_sharing;
+
+typedef struct {
+    member_choice workload, method;
+    optimizer_settings local; /* a rule without a member is auto */
+    optimizer_settings outer; /* no member where the method takes no outer steps */
+    exchange_settings exchange;
+
+    data_settings data;
+    partition_settings partition;
+    int workers;     /* shards of the data; auto: one a file, or TRAINING_WORKERS */
+    int batch;       /* samples a step on each worker; auto */
+    int local_steps; /* auto */
+
+    ps_config servers;   /* only the user's choices */
+    int clocks_per_pass; /* auto */
+    double quantum;      /* the share of a clock between two looks at the network */
+
+    stopping_settings stop;
+    cluster_settings cluster;
+    uint64_t seed;
+    const json_t *given; /* its keys are the options that the user named; or NULL */
+
+    /* From the method, once the settings are resolved. */
+    training_roles roles;
+    table_sharing sharing;
 } training_settings;
 
-enum { STANDARDIZE_AUTO, STANDARDIZE_YES, STANDARDIZE_NO };
-enum { GRAPH_EXPONENTIAL, GRAPH_RING };
-enum { TRAINING_WORKERS = 4 };
+static inline const gradlab_workload *training_workload(const training_settings *settings)
+{
+    return settings->workload.member;
+}
+
+static inline const gradlab_method *training_method(const training_settings *settings)
+{
+    return settings->method.member;
+}
+
+static inline bool training_given(const training_settings *settings, const char *option_name)
+{
+    return json_object_get(settings->given, option_name);
+}
+
+/* A request for a collective among that many of the run's ranks, without its payload. */
+static inline collective_request training_collective(const training_settings *settings, int machines)
+{
+    return (collective_request){.machines = machines,
+                                .ranks_per_node = settings->cluster.ranks_per_node,
+                                .cards_per_node = settings->cluster.cards_per_node,
+                                .rates = settings->cluster.rates,
+                                .chooser = settings->cluster.chooser};
+}

@@ -1,19 +1,20 @@
 #include "training/training.h"
 
-static GPtrArray *empty_entries(int workers)
+static GPtrArray *empty_entries(int count)
 {
-    GPtrArray *entries = g_ptr_array_new_full(workers, (GDestroyNotify)g_bytes_unref);
-    for (int worker = 0; worker < workers; worker++)
-        g_ptr_array_add(entries, g_bytes_new(NULL, 0));
+    GPtrArray *entries = g_ptr_array_new_full(count, (GDestroyNotify)g_bytes_unref);
+    g_autoptr(GBytes) empty = g_bytes_new(NULL, 0);
+    for (int i = 0; i < count; i++)
+        g_ptr_array_add(entries, g_bytes_ref(empty));
     return entries;
 }
 
-training_state *training_state_new(ps_model *model, int workers)
+training_state *training_state_new(ps_model *model, int shards, int reporters)
 {
     training_state *state = g_new(training_state, 1);
     *state = (training_state){.model = model,
-                              .locals = empty_entries(workers),
-                              .carried = empty_entries(workers),
+                              .locals = empty_entries(shards),
+                              .memories = empty_entries(reporters),
                               .curve = g_array_new(false, false, sizeof(training_point))};
     return state;
 }
@@ -30,7 +31,7 @@ training_state *training_state_copy(const training_state *state)
     copy->rule_memory = state->rule_memory ? ps_model_copy(state->rule_memory, 0, 1) : NULL;
     copy->previous = state->previous ? ps_model_copy(state->previous, 0, 1) : NULL;
     copy->locals = g_ptr_array_copy(state->locals, share_bytes, NULL);
-    copy->carried = g_ptr_array_copy(state->carried, share_bytes, NULL);
+    copy->memories = g_ptr_array_copy(state->memories, share_bytes, NULL);
     copy->curve = g_array_copy(state->curve);
     return copy;
 }
@@ -41,7 +42,7 @@ void training_state_free(training_state *state)
     ps_model_free(state->rule_memory);
     ps_model_free(state->previous);
     g_ptr_array_unref(state->locals);
-    g_ptr_array_unref(state->carried);
+    g_ptr_array_unref(state->memories);
     g_array_unref(state->curve);
     g_free(state);
 }
@@ -50,4 +51,12 @@ void training_state_set(GPtrArray *per_worker, int worker, GBytes *bytes)
 {
     g_bytes_unref(per_worker->pdata[worker]);
     per_worker->pdata[worker] = bytes;
+}
+
+gradlab_state *training_resume_state(const training *run, int reporter)
+{
+    gradlab_state *state = state_new();
+    bool whole = state_read(state, wire_open(run->start->memories->pdata[reporter]));
+    g_assert(whole);
+    return state;
 }

@@ -1,13 +1,13 @@
 #include "training/stopping.h"
 
 #include "training/schedule.h"
-#include "training/workload.h"
+#include "training/trainer.h"
 
 enum {
     BLOWN_UP = 1000,  /* times the first objective: diverged at once */
     WORSE = 2,        /* times the first objective: diverged if it lasts */
     WORSE_POINTS = 5, /* for this long */
-    LEAST_PLATEAU_PASSES = 16,
+    LEAST_PLATEAU_TICKS = 16,
     LEAST_PLATEAU_LAGS = 8,
     LEAST_NOISY_TURNS = 3,
 };
@@ -31,7 +31,7 @@ static bool has_diverged(const training_point *points, size_t count, double blan
 
 bool stopping_watches_model(const training_settings *settings)
 {
-    return settings->workload->minimum && settings->tolerance != 0;
+    return trainer_of(settings)->minimum && settings->stop.tolerance != 0;
 }
 
 /* The objective is too flat near its minimum to tell six digits of a coefficient; the model's movement is
@@ -39,14 +39,14 @@ bool stopping_watches_model(const training_settings *settings)
 static bool stands_still(const training *run, const training_state *state)
 {
     const training_point *last = training_last_point(state);
-    const double *now = (const double *)state->model->tables->storage;
-    const double *before = (const double *)state->previous->tables->storage;
+    gradlab_tensor now = tensor_list_whole(run->tensors, state->model->tables->storage);
+    gradlab_tensor before = tensor_list_whole(run->tensors, state->previous->tables->storage);
     double change = 0, size = 0;
     for (size_t cell = 0; cell < run->layout.cells; cell++) {
-        change = MAX(change, fabs(now[cell] - before[cell]));
-        size = MAX(size, fabs(now[cell]));
+        change = MAX(change, fabs(gradlab_at(&now, cell) - gradlab_at(&before, cell)));
+        size = MAX(size, fabs(gradlab_at(&now, cell)));
     }
-    return change <= AT_REST * (double)(last->passes - last[-1].passes) * size;
+    return change <= AT_REST * (double)(last->ticks - last[-1].ticks) * size;
 }
 
 /* What the objective did from some pass until now. */
@@ -55,13 +55,13 @@ typedef struct {
     int turns; /* from falling to rising, or back */
 } stretch;
 
-static stretch stretch_since(const training_state *state, int64_t passes)
+static stretch stretch_since(const training_state *state, int64_t ticks)
 {
     const training_point *first = (const training_point *)state->curve->data,
                          *last = training_last_point(state);
     double low = last->objective, high = low;
     int turns = 0;
-    for (const training_point *point = last; point > first && point->passes > passes; point--) {
+    for (const training_point *point = last; point > first && point->ticks > ticks; point--) {
         low = fmin(low, point[-1].objective);
         high = fmax(high, point[-1].objective);
         turns += point < last &&
@@ -75,7 +75,7 @@ static stretch stretch_since(const training_state *state, int64_t passes)
 static bool is_plateau(const training_state *state, stretch half, double tolerance)
 {
     double first = g_array_index(state->curve, training_point, 0).objective;
-    return state->passes >= LEAST_PLATEAU_PASSES && half.range <= tolerance * fabs(half.low) &&
+    return state->ticks >= LEAST_PLATEAU_TICKS && half.range <= tolerance * fabs(half.low) &&
            half.range <= (first - half.low) / 10;
 }
 
@@ -83,16 +83,15 @@ static bool is_plateau(const training_state *state, stretch half, double toleran
 static bool is_noise(const training_state *state, stretch half)
 {
     return half.turns >= LEAST_NOISY_TURNS &&
-           stretch_since(state, state->passes - state->passes / 4).range >= half.range / 4;
+           stretch_since(state, state->ticks - state->ticks / 4).range >= half.range / 4;
 }
 
 /* A model also seems to stand still when one large weight hides the movement of the others, or when a sparse
  * encoding has had nothing to send for a while. */
 static bool has_come_to_rest(const training_state *state)
 {
-    stretch lately = stretch_since(state, state->passes - LEAST_PLATEAU_PASSES);
-    return state->passes >= LEAST_PLATEAU_PASSES &&
-           lately.range <= AT_REST * (double)state->passes * lately.low;
+    stretch lately = stretch_since(state, state->ticks - LEAST_PLATEAU_TICKS);
+    return state->ticks >= LEAST_PLATEAU_TICKS && lately.range <= AT_REST * (double)state->ticks * lately.low;
 }
 
 static bool is_at_minimum(const training_minimum *minimum, double objective)
@@ -107,9 +106,9 @@ bool stopping_is_blurred(const training_minimum *minimum)
 
 double stopping_written_objective(const training *run, const training_state *state)
 {
-    if (!run->settings.workload->written_objective)
+    if (!trainer_of(&run->settings)->written_objective)
         return NAN;
-    double written = run->settings.workload->written_objective(run, state);
+    double written = trainer_of(&run->settings)->written_objective(run, state);
     const training_minimum learnt = {training_last_point(state)->objective,
                                      .rounding = run->minimum.rounding};
     return is_at_minimum(&learnt, written) ? NAN : written;
@@ -120,14 +119,16 @@ static bool has_converged(const training *run, const training_state *state)
 {
     return is_at_minimum(&run->minimum, training_last_point(state)->objective) &&
            !stopping_is_blurred(&run->minimum) &&
-           is_at_minimum(&run->minimum, run->settings.workload->written_objective(run, state));
+           (!trainer_of(&run->settings)->written_objective ||
+            is_at_minimum(&run->minimum, trainer_of(&run->settings)->written_objective(run, state)));
 }
 
 /* Exact descent can only rest at the minimum. Far from it, it is gathering speed along a flat direction. */
 static bool must_be_moving(const training *run, const training_state *state)
 {
     double first = g_array_index(state->curve, training_point, 0).objective;
-    return training_is_accelerated(&run->settings) &&
+    return run->settings.local.rule.member == &optimizer_accelerated &&
+           training_descends_exactly(&run->settings) &&
            training_last_point(state)->objective - run->minimum.value >
                WIDE_GAP * run->minimum.value + WIDE_GAP_OF_START * first;
 }
@@ -136,8 +137,8 @@ static bool must_be_moving(const training *run, const training_state *state)
  * has its first six digits after a quarter of its passes, has by now all the digits that it will get. */
 static bool has_stayed_at_minimum(const training *run, const training_state *state)
 {
-    stretch most = stretch_since(state, state->passes / 4);
-    return state->passes >= LEAST_PLATEAU_PASSES && is_at_minimum(&run->minimum, most.low + most.range);
+    stretch most = stretch_since(state, state->ticks / 4);
+    return state->ticks >= LEAST_PLATEAU_TICKS && is_at_minimum(&run->minimum, most.low + most.range);
 }
 
 static training_status status_by_progress(const training *run, const training_state *state)
@@ -145,14 +146,14 @@ static training_status status_by_progress(const training *run, const training_st
     const training_settings *settings = &run->settings;
     const training_point *last = training_last_point(state);
     bool at_minimum = is_at_minimum(&run->minimum, last->objective);
-    stretch half = stretch_since(state, state->passes / 2);
-    bool over = settings->tolerance > 0 && is_plateau(state, half, settings->tolerance);
+    stretch half = stretch_since(state, state->ticks / 2);
+    bool over = settings->stop.tolerance > 0 && is_plateau(state, half, settings->stop.tolerance);
     if (stopping_watches_model(settings) && !must_be_moving(run, state)) {
         over |= stands_still(run, state) && (at_minimum || has_come_to_rest(state));
         over |= at_minimum && has_stayed_at_minimum(run, state);
         /* A noisy run can level off and then go on, so it is not given up while it has a target to reach. Nor
          * is one that is at the minimum, which would then converge by a laxer test than the others. */
-        over |= isnan(settings->tolerance) && isnan(settings->target) && !at_minimum &&
+        over |= isnan(settings->stop.tolerance) && !schedule_has_target(settings) && !at_minimum &&
                 is_plateau(state, half, NOISY_TOLERANCE) && is_noise(state, half);
     }
     return !over ? TRAINING_RUNNING : has_converged(run, state) ? TRAINING_CONVERGED : TRAINING_LEVELLED;
@@ -163,11 +164,13 @@ static training_status status_with(const training *run, const training_state *st
                                    training_status by_progress)
 {
     const training_point *last = training_last_point(state);
-    bool at_end = last->passes >= run->settings.passes;
+    bool at_end = last->ticks >= run->settings.stop.limit;
     if (has_diverged((const training_point *)state->curve->data, state->curve->len,
                      run->data->blank_objective, at_end))
         return TRAINING_DIVERGED;
-    if (last->objective <= run->settings.target)
+    int accuracy = training_metric(&run->layout, "test_accuracy");
+    if (last->objective <= run->settings.stop.target ||
+        (accuracy >= 0 && last->metrics[accuracy] >= run->settings.stop.target_accuracy))
         return TRAINING_REACHED;
     return by_progress == TRAINING_RUNNING && at_end ? TRAINING_EXHAUSTED : by_progress;
 }
@@ -180,11 +183,10 @@ training_status stopping_status_at_start(const training *run)
 training_status stopping_status(const training *run, const training_state *state, bool cut)
 {
     /* Workers that have hardly heard from each other stand still for want of news. */
-    bool informed =
-        state->passes * run->settings.clocks_per_pass >= LEAST_PLATEAU_LAGS * state->max_staleness;
+    bool informed = state->rounds >= LEAST_PLATEAU_LAGS * state->max_staleness;
     /* A run that keeps checkpoints ends at one, so that it resumes as finished. */
-    bool judged =
-        run->settings.tolerance != 0 && informed && !state->cut_short && (cut || !run->settings.checkpoints);
+    bool judged = run->settings.stop.tolerance != 0 && informed && !state->cut_short &&
+                  (cut || !run->settings.stop.checkpoints);
     if (!judged || !schedule_ends_on_rule(&run->settings, state->curve))
         return status_with(run, state, TRAINING_RUNNING);
     g_autoptr(GArray) points = schedule_rule_points(&run->settings, state->curve);

@@ -1,15 +1,33 @@
-#include "training/method.h"
 #include "training/preconditioning.h"
+#include "training/protocol.h"
 #include "training/stopping.h"
-#include "training/workload.h"
+#include "training/trainer.h"
 
 const char *const training_status_names[] = {"running",   "reached",  "converged", "levelled",
                                              "exhausted", "diverged", "stalled"};
 
 size_t training_model_bytes(const training *run)
 {
-    coding code = training_coding(&run->settings, &run->layout);
-    return code.tensor.count * gradlab_cell_bytes(code.tensor.kind);
+    return run->layout.stand_in_cells ? run->layout.stand_in_cells * sizeof(float)
+                                      : tensor_list_bytes(run->tensors);
+}
+
+double training_rounds_per_pass(const training *run)
+{
+    const training_settings *settings = &run->settings;
+    return settings->roles.rounds_per_pass > 0 ? settings->roles.rounds_per_pass
+                                               : (double)run->steps_per_pass / settings->local_steps;
+}
+
+double training_step_size(const training *run, double taken)
+{
+    const optimizer_settings *local = &run->settings.local;
+    const gradlab_optimizer *rule = local->rule.member;
+    const trainer *kernels = trainer_of(&run->settings);
+    if (local->step > 0 || rule->usual_step > 0)
+        return local->step > 0 ? local->step : rule->usual_step;
+    double plain = kernels->automatic_step ? kernels->automatic_step(run, taken) : NAN;
+    return rule->gain ? plain / rule->gain(&local->rule.settings) : plain;
 }
 
 /* Moves the cuts between shards so that they even out samples rather than items. */
@@ -32,17 +50,20 @@ static void deal(training *run)
                                        .shards = settings->workers,
                                        .seed = settings->seed,
                                        .keys = data->item_keys,
-                                       .strength = settings->skew};
+                                       .strength = settings->partition.skew,
+                                       .concentration = settings->partition.concentration};
     run->shards = data->files > 1 ? partition_by_file(data->files, data->file_starts)
-                                  : partition_new(settings->partition, &request);
+                                  : partition_new(settings->partition.rule, &request);
     if (data->item_samples && data->files <= 1)
         balance(run->shards, data);
     run->shard_samples = g_new0(size_t, settings->workers);
     run->steps_per_pass = 1;
+    run->least_shard_samples = SIZE_MAX;
     for (int worker = 0; worker < settings->workers; worker++) {
         size_t *samples = &run->shard_samples[worker];
         for (size_t i = run->shards->starts[worker]; i < run->shards->starts[worker + 1]; i++)
             *samples += data->item_samples ? data->item_samples[run->shards->order[i]] : 1;
+        run->least_shard_samples = MIN(run->least_shard_samples, *samples);
         run->steps_per_pass =
             MAX(run->steps_per_pass, ((int64_t)*samples + settings->batch - 1) / settings->batch);
     }
@@ -56,10 +77,10 @@ static void configure_servers(training *run)
     run->servers = settings->servers;
     run->servers.workers = settings->workers;
     run->servers.seed = settings->seed;
-    run->servers.latency_s = settings->rates.latency_s;
-    run->servers.quantum_s = settings->quantum * clock_flops / settings->speed_flops;
+    run->servers.latency_s = settings->cluster.rates.latency_s;
+    run->servers.quantum_s = settings->quantum * clock_flops / settings->cluster.speed_flops;
     run->servers.initial = run->start->model;
-    run->servers.compression = settings->compression;
+    run->servers.compression = settings->exchange.how;
     if (run->servers.reach == 0)
         run->servers.reach = run->cell_distance > 0 ? PS_REACH_SHARE * run->cell_distance : PS_PLAIN_REACH;
     if (run->layout.stand_in_cells)
@@ -70,25 +91,63 @@ static void configure_servers(training *run)
             ps_optimizer_memory_for(settings->servers.rule, run->start->model);
 }
 
+static void count_in_ticks(training *run)
+{
+    stopping_settings *stop = &run->settings.stop;
+    double per_pass = stop->by_rounds ? training_rounds_per_pass(run) : 1;
+    stop->limit = stop->passes;
+    stop->least_gap = 1;
+    stop->cut_gap = (int64_t)ceil((double)stop->checkpoint_every * per_pass);
+    run->steps = stop->passes * run->steps_per_pass;
+    if (!stop->by_rounds)
+        return;
+    double most_rounds = stop->passes ? ceil((double)stop->passes * per_pass - 1e-6) : INFINITY;
+    stop->limit = (int64_t)(stop->rounds ? fmin((double)stop->rounds, most_rounds) : most_rounds);
+    run->steps = llround((double)stop->limit / per_pass * (double)run->steps_per_pass);
+    /* Scoring a sample costs about a third of learning from it, and should not outweigh the learning. */
+    double scored = stop->evaluate_on ? fmin(1, (double)stop->evaluate_on / (double)run->data->samples) : 1;
+    stop->least_gap = (int64_t)ceil(scored * per_pass / 3);
+}
+
+/* Shared factors are a matrix, for the optimizers and codecs that heed shapes. */
+static tensor_list *tensor_of_table(const training_settings *settings, const training_layout *layout)
+{
+    const ps_table_spec *table = layout->tables;
+    gradlab_row_kind kind = table->kind == GRADLAB_DOUBLES ? GRADLAB_DOUBLES : GRADLAB_FLOATS;
+    return layout->local_bytes && !settings->roles.servers
+               ? tensor_list_of_one(kind, "weights", table->rows, table->columns)
+               : tensor_list_of_one(kind, "weights", layout->cells, 0);
+}
+
+static void count_step_flops(training *run)
+{
+    const optimizer_settings *local = &run->settings.local;
+    run->step_flops = optimizer_flops(local, run->tensors);
+    if (((const gradlab_optimizer *)local->rule.member)->look_ahead)
+        run->look_ahead_flops = run->step_flops - optimizer_sgd.flops_per_cell * (double)run->tensors->cells;
+}
+
 training *training_new(const training_settings *settings, const dataset *data)
 {
+    const trainer *kernels = trainer_of(settings);
     training *run = g_new(training, 1);
-    *run = (training){
-        .settings = *settings, .data = data, .layout = settings->workload->lay_out(settings, data)};
-    run->speed_flops = &run->settings.speed_flops;
-    run->minimum = settings->workload->minimum ? settings->workload->minimum(settings, data)
-                                               : (training_minimum){.value = NAN};
-    if (settings->workload->precondition)
-        run->data = settings->workload->precondition(settings, data);
+    *run = (training){.settings = *settings, .data = data, .layout = kernels->lay_out(settings, data)};
+    run->speed_flops = &run->settings.cluster.speed_flops;
+    run->minimum = kernels->minimum ? kernels->minimum(settings, data) : (training_minimum){.value = NAN};
+    if (kernels->precondition)
+        run->data = kernels->precondition(settings, data);
     preconditioning_plan(run);
     deal(run);
-    run->start =
-        training_state_new(ps_model_new(run->layout.tables, run->layout.table_count), settings->workers);
-    settings->workload->initialize(run);
-    if (settings->method->uses_servers)
+    count_in_ticks(run);
+    run->start = training_state_new(ps_model_new(run->layout.tables, run->layout.table_count),
+                                    settings->workers, training_reporters(settings));
+    run->tensors = tensor_of_table(settings, &run->layout);
+    kernels->initialize(run);
+    count_step_flops(run);
+    if (settings->roles.servers)
         configure_servers(run);
-    if (settings->method->plan)
-        settings->method->plan(run);
+    if (protocol_of(settings)->plan)
+        protocol_of(settings)->plan(run);
     return run;
 }
 
@@ -101,7 +160,9 @@ void training_free(training *run)
     training_state_free(run->start);
     partition_free(run->shards);
     g_free(run->shard_samples);
-    g_free(run->constants);
+    g_free(run->step_samples);
+    (trainer_of(&run->settings)->free_constants ? trainer_of(&run->settings)->free_constants
+                                                : g_free)(run->constants);
     g_free(run);
 }
 
@@ -112,14 +173,15 @@ static void run_rank(net *self, void *context)
     if (stopping_status_at_start(run) != TRAINING_RUNNING)
         return;
     preconditioning_charge(run, self);
-    run->settings.method->run(run, self);
+    protocol_of(&run->settings)->run(run, self);
 }
 
 net_task training_task(training *run)
 {
     run->monitor = monitor_new(run);
-    return (net_task){.ranks = training_ranks(&run->settings),
+    return (net_task){.ranks = run->settings.roles.ranks,
                       .context = run,
                       .body = run_rank,
+                      .threads = run->threads,
                       .observer = monitor_observe};
 }

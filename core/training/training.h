@@ -1,7 +1,8 @@
-/* A training run joins a workload, which knows what is learnt, to a method, which knows how workers
- * cooperate.
+/* A training run joins four parts that do not know each other: a workload, which is what is learnt; an
+ * optimizer, which turns gradients into steps; a codec, which encodes what is sent; and a method, which is
+ * how workers cooperate.
  *
- *     dataset *data = settings.workload->load(&settings, error);     once for a whole sweep
+ *     dataset *data = trainer_of(&settings)->load(&settings, error);    once for a whole sweep
  *     training_resolve(&settings, data, error);                      defaults, refusals, and what runs share
  *     training *run = training_new(&settings, data);                 the start state, or a checkpoint's
  *     net_task task = training_task(run);                            for a cluster to run
@@ -11,7 +12,11 @@
 
 #include "codecs/coding.h"
 #include "codecs/exchange.h"
+#include "model/state.h"
+#include "support/pool.h"
 #include "training/settings.h"
+
+#include <math.h>
 
 /* The start of each workload's own data. */
 typedef struct dataset {
@@ -23,29 +28,34 @@ typedef struct dataset {
     int files;
     const size_t *file_starts; /* in items */
     const GPtrArray *notes;
-    bool is_headless;      /* its format has no row that could be a header */
-    const char *companion; /* the path of a file that was found beside the first and read too, or NULL */
+    bool is_headless;  /* its format has no row that could be a header */
+    char **companions; /* NULL-ended paths of files that were found beside the first and read too, or NULL */
     uint64_t hash;
     char *design; /* how the files were turned into samples, where that is a choice; or NULL */
     struct basis
         *basis; /* in which the model is learnt, or NULL if its cells are the features' own weights */
+    double basis_lambda; /* the penalty that it was chosen for */
     void (*free)(struct dataset *self);
 } dataset;
 
+enum { TRAINING_MOST_METRICS = 2 * GRADLAB_MOST_METRICS + 1 };
+
 typedef struct {
-    int64_t passes, samples;
+    int64_t ticks; /* see stopping_settings */
+    int64_t passes, rounds, samples;
     double objective, elapsed_s;
     net_tally tally; /* times are means over the workers; traffic is that of all ranks */
+    double metrics[TRAINING_MOST_METRICS]; /* as the layout names them; NAN where they were not measured */
 } training_point;
 
 /* A model with all that is needed to go on from it. */
 typedef struct {
-    int64_t passes;
+    int64_t ticks, passes, rounds;
     int64_t extra_steps; /* into the next pass */
     ps_model *model;
     ps_model *rule_memory; /* of the servers, or NULL */
     GPtrArray *locals;     /* of GBytes: the part of the model that each worker keeps to itself */
-    GPtrArray *carried;    /* of GBytes: each worker's memory of the method, such as momentum */
+    GPtrArray *memories;   /* of GBytes: the named state of each role, in writing */
     GArray *curve;         /* of training_point, from pass 0 */
     int64_t max_staleness;
     ps_model *previous; /* the model at the stopping rule's point before the last, if it needs it; or NULL */
@@ -82,29 +92,47 @@ typedef struct {
     size_t cells;          /* of the first table that are in use: what methods without servers exchange */
     size_t stand_in_cells; /* if not 0, messages are as long as for this many floats, and nothing is learnt */
     double flops_per_sample; /* roughly, for pacing */
-    size_t local_bytes;      /* of the model that workers keep to themselves, all together */
+    /* Work of at least `thread_flops` goes to another thread, while the flops that it is sure to take are
+     * paid. A workload that knows of none stays on the simulation's thread. */
+    double sure_flops_per_sample, thread_flops;
+    const char *metrics[TRAINING_MOST_METRICS]; /* their fields; NULL where there is none */
+    size_t scratch_bytes;                       /* for each thread */
+    size_t local_bytes; /* of the model that workers keep to themselves, all together */
     /* Where features that no row has were left out: the first table as it would be with them, which
      * checkpoints of format 1 hold, and the place in it of each cell in use. Otherwise NULL. */
     ps_table_spec full_table;
     const uint32_t *full_cells;
+    size_t full_count;
 } training_layout;
+
+/* A square table has rows enough to spread over servers and to choose among, and few ids to send. */
+static inline ps_table_spec training_square_table(const char *name, gradlab_row_kind kind, size_t cells)
+{
+    uint32_t columns = (uint32_t)ceil(sqrt((double)cells));
+    return (ps_table_spec){name, kind, (cells + columns - 1) / columns, columns};
+}
+
+/* The place of that metric, or -1. */
+int training_metric(const training_layout *layout, const char *name);
 
 typedef struct training {
     training_settings settings;
     const dataset *data; /* as the workload has preconditioned them for this run */
     training_layout layout;
+    tensor_list *tensors; /* in the first table */
     partition *shards;
-    size_t *shard_samples;
-    int64_t steps_per_pass;    /* the same for every worker, so a short shard has smaller or empty steps */
-    void *constants;           /* the workload's, freed with g_free */
-    double first_step;         /* where the workload has chosen it; otherwise 0 */
+    size_t *shard_samples, least_shard_samples;
+    int64_t steps_per_pass; /* the same for every worker, so a short shard has smaller or empty steps */
+    int64_t steps;          /* that the limit allows a worker, from the first pass on */
+    size_t *
+        step_samples; /* of all workers together in each step of a pass, where a round is one step; or NULL */
+    double step_flops, look_ahead_flops; /* of the optimizer's step, and the part of it before the gradient */
+    void *constants;                     /* the workload's */
+    double first_step;                   /* where the workload has chosen it; otherwise 0 */
     double cell_distance;      /* about how far a cell has to move, where the workload knows; otherwise 0 */
     const double *speed_flops; /* the machines' once ranks run; until then an XML platform's is a guess */
     ps_config servers;
-    collective_plan allreduce;
-    tensor_list *tensors;
-    exchange_plan *exchange;
-
+    exchange_plan *exchange;        /* NULL where the method averages nothing */
     collective_plan basis_exchange; /* without an algorithm where none is due */
 
     training_state *start;   /* never changes while ranks run */
@@ -113,6 +141,10 @@ typedef struct training {
     training_status resumed_status; /* converged or levelled, if the start ended so under the same settings */
     training_minimum minimum;
     struct monitor *monitor;
+    pool *threads; /* optional, and borrowed */
+    /* Optional, and borrowed: all the settings that decide where the run goes, as text. With any of them
+     * changed, a finished run has more to do. */
+    const char *course;
     /* Optional: called with each state that a run could resume from. Returning false halts the run. */
     bool (*on_cut)(const struct training *run, void *context);
     /* Optional: called before the first worker's steps, with the passes that it has made so far. */
@@ -122,7 +154,8 @@ typedef struct training {
 
 /* Writes the defaults into the settings, and refuses what cannot work. */
 bool training_resolve(training_settings *settings, const dataset *data, GError **error);
-int training_ranks(const training_settings *settings);
+/* For a method's `resolve`: gives it the roles of a parameter server. */
+void training_add_servers(training_settings *settings);
 
 /* Borrows the data and what the settings point to. */
 training *training_new(const training_settings *settings, const dataset *data);
@@ -138,27 +171,54 @@ static inline double training_share(const training *run, int worker)
     return (double)run->shard_samples[worker] / (double)run->data->samples;
 }
 
+static inline int64_t training_ticks(const training_settings *settings, int64_t passes, int64_t rounds)
+{
+    return settings->stop.by_rounds ? rounds : passes;
+}
+
+/* The ranks, or threads, that report to the monitor and have state of their own. */
+static inline int training_reporters(const training_settings *settings)
+{
+    return settings->roles.workers + settings->roles.servers + settings->roles.coordinators;
+}
+
+double training_rounds_per_pass(const training *run);
+/* The optimizer's step size after that many steps, before the schedule. */
+double training_step_size(const training *run, double taken);
+/* That reporter's named state at the run's start. The caller frees it. */
+gradlab_state *training_resume_state(const training *run, int reporter);
+
 /* The whole model as it travels. */
-coding training_coding(const training_settings *settings, const training_layout *layout);
 size_t training_model_bytes(const training *run);
+exchange_request training_exchange(const training_settings *settings, const training_layout *layout,
+                                   const tensor_list *tensors);
 /* The share of its update that a worker sends, which automatic steps lower for a noisy encoding. */
 double training_damping(const training_settings *settings);
 
 /* Whether steps must fall for the model to settle: its updates are samples, or coarse, or unevenly shared. */
 bool training_is_noisy(const training_settings *settings);
-/* Whether the result is independent of timing, so that every point is a consistent cut. */
-bool training_is_synchronous(const training_settings *settings);
-/* Whether each round is one step of exact gradient descent with a step left to the workload. */
-bool training_is_accelerated(const training_settings *settings);
+/* Whether each round is one step along the exact gradient, with a step size left to the workload. */
+bool training_descends_exactly(const training_settings *settings);
+/* Whether the workload's own kernel takes a step for each sample. */
+bool training_steps_by_sample(const training_settings *settings);
+/* For methods that exchange at every step: whether workers average their steps instead of their gradients.
+ * For plain SGD that is the same, and lets sparse workloads keep their fused kernels. */
+bool training_averages_steps(const training_settings *settings);
 
-training_state *training_state_new(ps_model *model, int workers);
+training_state *training_state_new(ps_model *model, int shards, int reporters);
 training_state *training_state_copy(const training_state *state);
 void training_state_free(training_state *state);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(training_state, training_state_free)
-/* Takes over `bytes` as one worker's entry of `locals` or `carried`. */
+/* Takes over `bytes` as one entry of `locals` or `memories`. */
 void training_state_set(GPtrArray *per_worker, int worker, GBytes *bytes);
 
 static inline training_point *training_last_point(const training_state *state)
 {
     return &g_array_index(state->curve, training_point, state->curve->len - 1);
+}
+
+static inline void training_clear_metrics(training_point *point)
+{
+    for (int i = 0; i < TRAINING_MOST_METRICS; i++)
+        point->metrics[i] = NAN;
 }

@@ -3,8 +3,8 @@
 #include "advice/search.h"
 #include "lab/plan.h"
 #include "lab/store/row.h"
+#include "methods/methods.h"
 #include "studies/train.h"
-#include "training/method.h"
 
 enum { LOCAL_STEP_RATIO = 8, BUDGET_RATIO = 2 };
 
@@ -17,7 +17,7 @@ static void set_if_open(json_t *settings, const char *name, json_t *value)
         json_object_set_new(settings, name, value);
 }
 
-static const method *method_of(const json_t *settings)
+static const gradlab_method *method_of(const json_t *settings)
 {
     return family_find(&methods, row_text(settings, "method"), NULL);
 }
@@ -25,7 +25,7 @@ static const method *method_of(const json_t *settings)
 /* A list for another method would only repeat this one's runs. Compression is asked of all, or refused. */
 static void drop_idle(json_t *settings)
 {
-    const method *chosen = method_of(settings);
+    const gradlab_method *chosen = method_of(settings);
     const char *name;
     json_t *value;
     void *next;
@@ -73,8 +73,8 @@ static json_t *budgets_for(const json_t *probe)
 static json_t *widen(const json_t *settings, const json_t *probe)
 {
     json_t *wider = json_deep_copy(settings);
-    const method *chosen = method_of(settings);
-    if (chosen->uses_servers) {
+    const gradlab_method *chosen = method_of(settings);
+    if (member_reads(&chosen->about, "staleness")) {
         set_if_open(wider, "staleness", json_string("0,2"));
         set_if_open(wider, "budget", budgets_for(probe));
     }
@@ -132,10 +132,10 @@ json_t *search_list_candidates(search *self, lab *in, const json_t *request, GEr
     g_autoptr(GError) refusal = NULL;
     for (size_t i = 0; i < json_array_size(outlines); i++) {
         const json_t *outline = json_array_get(outlines, i);
-        const method *chosen = family_find(&methods, row_text(outline, "method"), error);
+        const gradlab_method *chosen = family_find(&methods, row_text(outline, "method"), error);
         if (!chosen)
             return NULL;
-        if (chosen->uses_threads)
+        if (member_reads(&chosen->about, "atomics"))
             continue;
         g_clear_error(&refusal);
         const json_t *probe = probe_of(self, in, outline, probes, &refusal);

@@ -6,12 +6,11 @@
 
 GArray *flags_known(const command *of, const GPtrArray *known_studies)
 {
-    GArray *known = options_list(of->sections);
+    GArray *known = options_list(of->sections, NULL);
     for (size_t i = 0; i < known_studies->len; i++) {
         if (!of->forwards && of->study != known_studies->pdata[i])
             continue;
-        g_autoptr(GArray) more = plan_options(known_studies->pdata[i]);
-        g_array_append_vals(known, more->data, more->len);
+        plan_append_options(known, known_studies->pdata[i]);
     }
     g_array_append_vals(known, &(placed_option){plugin_options.options}, 1);
     return known;
@@ -58,7 +57,7 @@ static bool check_required(const GArray *own, const GPtrArray *given, GError **e
 
 bool flags_parse(invocation *call, char **words, GPtrArray *operands, GError **error)
 {
-    g_autoptr(GArray) own = options_list(call->command->sections),
+    g_autoptr(GArray) own = options_list(call->command->sections, NULL),
                       known = flags_known(call->command, call->studies);
     OPTIONS_FOREACH (each, own) {
         option_unset(each->option, (char *)call->settings + each->base_offset);

@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "cli/flags.h"
+#include "plugins/registry.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -89,7 +90,9 @@ static void print_option(const layout *as, const option *of, const member *subje
         g_string_append_printf(meaning, option_is_numeric(of) ? "; or %s" : ": %s", listed);
     if (option_preset(of, subject))
         g_string_append_printf(meaning, " (default %s)", option_preset(of, subject));
-    g_autofree char *subjects = subject ? NULL : option_subjects(of);
+    g_autofree char *subjects = of->chooser ? family_readers(of->chooser->family, of->flag)
+                                : subject   ? NULL
+                                            : option_subjects(of);
     if (subjects)
         g_string_append_printf(meaning, " [%s]", subjects);
     as->entry(term, meaning->str);
@@ -97,16 +100,14 @@ static void print_option(const layout *as, const option *of, const member *subje
 
 static void print_sections(const layout *as, const option_section *sections, const member *subject)
 {
-    for (; sections && sections->group; sections++) {
-        bool titled = false;
-        for (const option *each = sections->group->options; each->name; each++) {
-            if (!option_applies(each, subject))
-                continue;
-            if (!titled)
-                as->heading(sections->group->title);
-            titled = true;
-            print_option(as, each, subject);
-        }
+    g_autoptr(GArray) options = options_list(sections, registry_family);
+    const char *title = NULL;
+    OPTIONS_FOREACH (each, options) {
+        if (!option_applies(each->option, subject))
+            continue;
+        if (g_strcmp0(title, each->title) != 0)
+            as->heading(title = each->title);
+        print_option(as, each->option, subject);
     }
 }
 

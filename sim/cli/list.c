@@ -25,7 +25,7 @@ static void add_family(json_t *entries, const family *built_in)
 static void add_command(json_t *entries, const family *subjects, const option_section *sections)
 {
     add_family(entries, subjects);
-    g_autoptr(GArray) options = options_list(sections);
+    g_autoptr(GArray) options = options_list(sections, registry_family);
     OPTIONS_FOREACH (each, options) {
         for (size_t i = 0; each->option->family_of && subjects && subjects->members[i]; i++)
             add_family(entries, each->option->family_of(subjects->members[i]));

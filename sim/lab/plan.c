@@ -2,6 +2,7 @@
 
 #include "lab/trial.h"
 #include "lab/values.h"
+#include "plugins/registry.h"
 
 #include <string.h>
 
@@ -17,10 +18,16 @@ const option_group seed_options = {
     },
 };
 
+void plan_append_options(GArray *options, const study *of)
+{
+    options_append(options, of->sections, registry_family);
+    options_append(options, (const option_section[]){{&seed_options, OPTIONS_ELSEWHERE}, {0}}, NULL);
+}
+
 GArray *plan_options(const study *of)
 {
-    GArray *options = options_list(of->sections);
-    g_array_append_vals(options, &(placed_option){seed_options.options}, 1);
+    GArray *options = options_list(NULL, NULL);
+    plan_append_options(options, of);
     return options;
 }
 
@@ -60,7 +67,7 @@ static GPtrArray *choose_subjects(const study *of, const json_t *settings, GErro
         g_ptr_array_add(chosen, NULL);
         return g_steal_pointer(&chosen);
     }
-    const option as_option = {.kind = OPTION_MEMBER, .family = of->subjects};
+    const option as_option = {.kind = OPTION_MEMBER, .family = registry_family(of->subjects)};
     const json_t *setting = json_object_get(settings, of->subject_field);
     if (!setting) {
         g_autofree const char **names = option_choices(&as_option, NULL);
@@ -70,7 +77,8 @@ static GPtrArray *choose_subjects(const study *of, const json_t *settings, GErro
     }
     g_autoptr(json_t) names = values_expand(&as_option, NULL, setting, error);
     for (size_t i = 0; i < json_array_size(names); i++) {
-        const void *subject = family_find(of->subjects, json_string_value(json_array_get(names, i)), error);
+        const void *subject =
+            family_find(as_option.family, json_string_value(json_array_get(names, i)), error);
         if (!subject)
             return NULL;
         g_ptr_array_add(chosen, (void *)subject);

@@ -43,6 +43,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(plan, plan_free)
 
 /* The placed_option of everything that a study can be given. The seed lies in the trial itself. */
 GArray *plan_options(const study *of);
+void plan_append_options(GArray *options, const study *of);
 extern const option_group seed_options;
 
 /* Adds a trial for each combination of the settings' values. `series` may be NULL. A null setting is absent.

@@ -7,7 +7,7 @@
 #include "cluster/cluster.h"
 #include "lab/progress.h"
 #include "lab/store/row.h"
-#include "options/option.h"
+#include "options/list.h"
 
 typedef struct study study;
 
@@ -56,6 +56,10 @@ extern const family studies;
 
 /* Whether the user set the option, by flag or in an experiment file. */
 bool trial_given(const trial *run, const char *option_name);
+/* An object whose keys are all such options. */
+const json_t *trial_givens(const trial *run);
+/* The subject and the values of the options that count, as text to compare. The caller frees it. */
+char *trial_key(const trial *run, bool (*counts)(const option *of));
 /* Whether any run of its sweep was given it. */
 bool trial_sweep_gives(const trial *run, const char *option_name);
 

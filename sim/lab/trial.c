@@ -176,13 +176,14 @@ static const char *locate(trial *run, const option *of, const char *text)
 
 static void *base_of(const trial *run, const placed_option *placed)
 {
-    return placed->option == seed_options.options ? (void *)run : (char *)run->settings + placed->base_offset;
+    return placed->base_offset == OPTIONS_ELSEWHERE ? (void *)run
+                                                    : (char *)run->settings + placed->base_offset;
 }
 
-static bool parse_option(trial *run, const option *of, void *base, GError **error)
+static bool parse_option(const option *of, const json_t *given, const char *preset, void *base, void *context,
+                         GError **error)
 {
-    const json_t *given = json_object_get(run->books->given, of->name);
-    const char *preset = option_preset(of, run->subject);
+    trial *run = context;
     if (!given && !preset)
         return !of->required ||
                fail_input(error, "%s needs --%s: %s", run->study->about.name, of->name, of->help);
@@ -214,12 +215,12 @@ bool trial_parse(trial *run, GError **error)
 {
     run->keeps_curve = run->books->plan->keeps_curves;
     const GArray *options = run->books->plan->options;
-    /* Apart, since options for different subjects may share a field. */
+    if (!options_fill(options, run->subject, run->books->given, run->settings, parse_option, run, error))
+        return false;
     OPTIONS_FOREACH (each, options)
-        option_unset(each->option, base_of(run, each));
-    OPTIONS_FOREACH (each, options)
-        if (option_applies(each->option, run->subject) &&
-            !parse_option(run, each->option, base_of(run, each), error))
+        if (each->base_offset == OPTIONS_ELSEWHERE &&
+            !parse_option(each->option, json_object_get(run->books->given, each->option->name),
+                          each->option->preset, run, run, error))
             return false;
     OPTIONS_FOREACH (each, options) {
         const char *path = output_path(run, each);
@@ -257,6 +258,14 @@ static json_t *as_written(const json_t *given)
     return value_of_text(joined->str);
 }
 
+static json_t *value_of(const trial *run, const placed_option *placed)
+{
+    const json_t *given = json_object_get(run->books->given, placed->option->name);
+    return placed->base_offset == OPTIONS_ELSEWHERE
+               ? option_fetch(placed->option, run, true)
+               : options_fetch(placed, run->subject, given, run->settings);
+}
+
 json_t *trial_fields(const trial *run)
 {
     json_t *fields = json_object();
@@ -267,13 +276,30 @@ json_t *trial_fields(const trial *run)
         if (!option_is_listed(of) || !option_applies(of, run->subject))
             continue;
         const json_t *given = json_object_get(run->books->given, of->name);
-        json_object_set_new(
-            fields, option_field(of),
-            given && of->kind == OPTION_INPUT
-                ? as_written(given)
-                : option_fetch(of, base_of(run, each), given || option_preset(of, run->subject)));
+        json_object_set_new(fields, option_field(of),
+                            given && of->kind == OPTION_INPUT ? as_written(given) : value_of(run, each));
     }
     return fields;
+}
+
+char *trial_key(const trial *run, bool (*counts)(const option *of))
+{
+    g_autoptr(json_t) values = json_pack("[s?]", run->subject ? ((const member *)run->subject)->name : NULL);
+    OPTIONS_FOREACH (each, run->books->plan->options) {
+        if (!counts(each->option) || !option_applies(each->option, run->subject))
+            continue;
+        json_array_append_new(values, value_of(run, each));
+        /* Joined texts could hide where one ends. */
+        if (each->option->repeats)
+            json_array_append_new(values, json_integer((json_int_t)json_array_size(
+                                              json_object_get(run->books->given, each->option->name))));
+    }
+    return json_dumps(values, JSON_COMPACT);
+}
+
+const json_t *trial_givens(const trial *run)
+{
+    return run->books->given;
 }
 
 char *trial_describe(const trial *run)
@@ -295,9 +321,20 @@ char *trial_describe(const trial *run)
                        : g_strdup_printf("run %zu", books->number);
 }
 
+static const char *why_unchosen(const trial *run, const option *of)
+{
+    OPTIONS_FOREACH (each, run->books->plan->options)
+        if (each->option == of && options_is_unchosen(each, run->settings)) {
+            g_autofree char *reason = g_strdup_printf("this --%s does not read it", of->chooser->name);
+            return g_intern_string(reason);
+        }
+    return NULL;
+}
+
 const char *trial_why_idle(const trial *run, const option *of)
 {
-    return run->study->why_idle ? run->study->why_idle(run, of->name) : NULL;
+    const char *reason = of->chooser ? why_unchosen(run, of) : NULL;
+    return reason || !run->study->why_idle ? reason : run->study->why_idle(run, of->name);
 }
 
 static json_t *idle_reasons(const trial *run)

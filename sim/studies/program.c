@@ -25,10 +25,10 @@ static const option_group run_options = {
         {"output", OPTION_OUTPUT, AT(train.output), "write what the program prints"},
         {"workers", OPTION_INT, AT(train.training.workers), "machines that run the program", .preset = "4",
          .least = 1, .most = 8192, .headed = true},
-        {"passes", OPTION_INT64, AT(train.training.passes), "stop after this many clocks",
+        {"passes", OPTION_INT64, AT(train.training.stop.passes), "stop after this many clocks",
          .field = "pass_limit", .least = 1, .most = 1e15},
-        {"target", OPTION_NUMBER, AT(train.training.target), "stop when the objective has fallen to this",
-         .least = -INFINITY},
+        {"target", OPTION_NUMBER, AT(train.training.stop.target),
+         "stop when the objective has fallen to this", .least = -INFINITY},
         {0}}};
 
 typedef struct {

@@ -1,15 +1,16 @@
 #include "studies/train.h"
 
+#include "methods/methods.h"
 #include "studies/train_idle.h"
 #include "training/checkpoint.h"
 #include "training/footprint.h"
-#include "training/method.h"
-#include "training/workload.h"
+#include "training/schedule.h"
+#include "training/trainer.h"
+#include "workloads/workloads.h"
 
-static void *load_data(const void *context, GError **error)
+static void *load_data(const void *settings, GError **error)
 {
-    const training_settings *settings = context;
-    return settings->workload->load(settings, error);
+    return trainer_of(settings)->load(settings, error);
 }
 
 static void free_data(void *data)
@@ -17,34 +18,55 @@ static void free_data(void *data)
     ((dataset *)data)->free(data);
 }
 
+static bool shapes_data(const option *of)
+{
+    return of->shapes_data;
+}
+
 static const dataset *shared_data(trial *run, const training_settings *settings, GError **error)
 {
-    g_autofree char *files = settings->data ? g_strjoinv("\n", (char **)settings->data) : g_strdup("");
-    g_autofree char *key = g_strdup_printf(
-        "%s\n%s\n%s\n%s\n%d\n%d\n%s", settings->workload->about.name, settings->test ? settings->test : "",
-        settings->formula ? settings->formula : "", settings->vocabulary ? settings->vocabulary : "",
-        settings->standardize, settings->header, files);
+    g_autofree char *key = trial_key(run, shapes_data);
     const dataset *data = trial_load(run, key, load_data, settings, free_data, error);
     for (guint i = 0; data && data->notes && i < data->notes->len; i++)
         trial_note(run, "%s", (const char *)data->notes->pdata[i]);
-    if (data && data->companion)
-        trial_depends_on_companion(run, settings->data[0], data->companion);
+    for (char **path = data ? data->companions : NULL; path && *path; path++)
+        trial_depends_on_companion(run, settings->data.files[0], *path);
     return data;
+}
+
+/* Under ps each worker would run an optimizer of its own, which is not what its name means. So a run that
+ * names one, and nothing of the servers', has gd for its default. */
+static bool prefers_gd(const trial *run)
+{
+    if (!trial_sweep_gives(run, "optimizer") || trial_given(run, "method"))
+        return false;
+    const train_settings *settings = run->settings;
+    const member *usual = settings->training.method.member;
+    g_auto(GStrv) names = g_strsplit(usual->reads ? usual->reads : "", " ", -1);
+    for (char **name = names; *name; name++)
+        if (trial_sweep_gives(run, *name) && !member_reads(&method_gd.about, *name))
+            return false;
+    return member_reads(usual, "servers") && trainer_of(&settings->training)->gradient;
 }
 
 static bool prepare(trial *run, GError **error)
 {
     train_settings *settings = run->settings;
     training_settings *core = &settings->training;
-    core->workload = run->subject;
-    core->checkpoints = settings->checkpoint;
+    core->workload.member = run->subject;
+    core->stop.checkpoints = settings->checkpoint;
+    core->data.holdout = core->data.holdout > 0 ? core->data.holdout : 0;
+    if (prefers_gd(run))
+        core->method = (member_choice){&method_gd};
+    if (settings->start && settings->resume)
+        return fail_input(error, "a checkpoint has its own model, so give either --start or --resume");
     if (settings->checkpoint && !checkpoint_check_folder(settings->checkpoint, error))
         return false;
     if (!train_prepare_cluster(run, settings, error) || !(settings->data = shared_data(run, core, error)))
         return false;
     if (!training_resolve(core, settings->data, error))
         return false;
-    run->simulated &= !core->method->uses_threads;
+    run->simulated &= !core->roles.measured;
     footprint needed = training_footprint(core, settings->data, run->simulated);
     return trial_needs_memory(run, needed.bytes, needed.purpose, error);
 }
@@ -62,7 +84,7 @@ static bool store_cut(const training *job, void *context)
     enum { LEAST_PAUSE_US = 100000, WORK_PER_WRITE = 10 };
     watcher *self = context;
     int64_t start_us = g_get_monotonic_time();
-    if (start_us < self->due_us && job->status == TRAINING_RUNNING && training_is_synchronous(&job->settings))
+    if (start_us < self->due_us && job->status == TRAINING_RUNNING && job->settings.roles.synchronous)
         return true;
     bool stored = checkpoint_write(job, self->folder, &self->error);
     int64_t end_us = g_get_monotonic_time();
@@ -72,16 +94,29 @@ static bool store_cut(const training *job, void *context)
 
 static void tell_progress(const training *job, double passes, void *context)
 {
-    const training_settings *settings = &job->settings;
-    bool may_end_sooner = settings->tolerance > 0 || !isnan(settings->target);
-    trial_set_progress(((watcher *)context)->run, (run_progress){(double)job->start->passes, passes,
-                                                                 (double)settings->passes, may_end_sooner});
+    bool may_end_sooner = job->settings.stop.tolerance > 0 || schedule_has_target(&job->settings);
+    trial_set_progress(((watcher *)context)->run,
+                       (run_progress){(double)job->start->passes, passes,
+                                      (double)job->steps / (double)job->steps_per_pass, may_end_sooner});
+}
+
+/* Limits, files and the platform may change without giving a finished run more to do. */
+static bool steers(const option *of)
+{
+    return option_is_listed(of) && of->kind != OPTION_INPUT && !of->rival &&
+           !option_group_has(&platform_options, of->name);
 }
 
 static bool execute(trial *run, const cluster *on, json_t *row, GError **error)
 {
     const train_settings *settings = run->settings;
+    g_autoptr(pool) threads = pool_new(run->threads);
+    g_autofree char *course = settings->checkpoint || settings->resume ? trial_key(run, steers) : NULL;
     g_autoptr(training) job = training_new(&settings->training, settings->data);
+    job->threads = threads;
+    job->course = course;
+    if (settings->start && !trainer_of(&job->settings)->read(job, settings->start, error))
+        return false;
     if (job->layout.stand_in_cells && !on->simulated)
         return fail_input(error, "timing has no real work or data to run, so it needs a simulated cluster");
     if (settings->resume && !checkpoint_read(job, settings->resume, error))
@@ -92,8 +127,8 @@ static bool execute(trial *run, const cluster *on, json_t *row, GError **error)
     job->context = &keeper;
     if (job->servers.rule_memory)
         row_set_number(row, "reach", job->servers.reach);
-    if (job->first_step > 0)
-        row_set_number(row, "first_step", job->first_step);
+    if (job->settings.local.step == 0 && trainer_of(&job->settings)->gradient)
+        row_set_number(row, "first_step", training_step_size(job, 0));
     if (job->layout.stand_in_cells)
         trial_note(run, "only times were simulated: no convergence was computed");
     bool done = train_on_cluster(run, job, on, row, error);
@@ -115,13 +150,14 @@ const study study_train = {
             "gradlab train mf --data generated:ratings --test generated:ratings,sample=1 --passes 10",
             "gradlab train lda --data experiments/data/kjv.txt.gz --topics 20 --passes 5",
             "gradlab train kan --data generated:triangle,rows=2000 --workers 1,8",
+            ("gradlab train mlp --data generated:images --holdout 0.2 --optimizer sgd,adam"),
             "gradlab train timing --gradient-size 100MB --step-time 50ms --workers 2,8,32", NULL},
     .sections = train_sections,
     .settings_size = sizeof(train_settings),
-    .headline =
-        (const char *const[]){"status", "passes", "objective", "gap", "test_rmse", "test_accuracy",
-                              "test_pearson", "convergence", "per_step_s", "efficiency", "simulated_s",
-                              "extrapolated", "expected_error", "measured_s", "bottleneck", "bytes", NULL},
+    .headline = (const char *const[]){"status", "passes", "objective", "gap", "test_loss", "test_rmse",
+                                      "test_accuracy", "test_pearson", "convergence", "per_step_s",
+                                      "efficiency", "simulated_s", "extrapolated", "expected_error",
+                                      "measured_s", "bottleneck", "bytes", NULL},
     .prepare = prepare,
     .execute = execute,
     .why_idle = train_why_idle};

@@ -9,7 +9,7 @@ typedef struct {
     training_settings training;
     server_settings servers;
     platform_settings platform;
-    const char *output, *checkpoint, *resume;
+    const char *start, *output, *checkpoint, *resume;
     const dataset *data;
 } train_settings;
 
@@ -17,7 +17,7 @@ extern const option_section train_sections[];
 extern const study study_train;
 
 /* Whether only other methods read the option. */
-bool train_method_ignores(const method *chosen, const char *name);
+bool train_method_ignores(const gradlab_method *chosen, const char *name);
 
 /* Copies what the core needs to know of the seed, the servers and the platform into `training`. */
 bool train_prepare_cluster(trial *run, train_settings *settings, GError **error);

@@ -1,33 +1,34 @@
 /* What a row of training cannot say by itself: why a run ended as it did, and what to try. */
 #include "studies/train.h"
-#include "training/method.h"
+#include "training/protocol.h"
 #include "training/stopping.h"
-#include "training/workload.h"
+#include "training/trainer.h"
 
 static bool sums_updates(const training *job)
 {
     const training_settings *settings = &job->settings;
-    return settings->method->uses_servers && settings->workers > 1 &&
-           settings->batch != TRAINING_FULL_BATCH && !job->servers.rule_memory;
+    return settings->roles.servers && settings->workers > 1 && settings->batch != TRAINING_FULL_BATCH &&
+           !job->servers.rule_memory;
 }
 
 /* The caller frees it. */
 static char *cause_of_rise(const training *job)
 {
     const training_settings *settings = &job->settings;
-    if (settings->step > 0 && sums_updates(job))
+    if (settings->local.step > 0 && sums_updates(job))
         return g_strdup_printf(
             "the updates of its %d workers are summed, so --step %g acts like a step of up to "
             "%g; try --step %g, or --step auto",
-            settings->workers, settings->step, settings->workers * settings->step,
-            settings->step / settings->workers);
-    if (settings->step > 0)
-        return g_strdup_printf("--step %g is too long; try a smaller --step, or --step auto", settings->step);
+            settings->workers, settings->local.step, settings->workers * settings->local.step,
+            settings->local.step / settings->workers);
+    if (settings->local.step > 0)
+        return g_strdup_printf("--step %g is too long; try a smaller --step, or --step auto",
+                               settings->local.step);
     if (job->status != TRAINING_DIVERGED)
         return g_strdup("its automatic steps have not yet settled; try more --passes");
-    return job->first_step > 0
+    return trainer_of(settings)->gradient
                ? g_strdup_printf("its automatic steps began at %.3g; give a --step below that",
-                                 job->first_step)
+                                 training_step_size(job, 0))
                : g_strdup("its automatic steps were too long for these settings; give a --step of your own");
 }
 
@@ -61,8 +62,8 @@ static void note_rounding(const trial *run, const training *job)
 /* Early sends can bring the others' updates before any clock is answered. */
 static bool learnt_alone(const training *job)
 {
-    int64_t clocks = job->current->passes * job->settings.clocks_per_pass;
-    return job->settings.method->uses_servers && job->settings.workers > 1 && !job->layout.stand_in_cells &&
+    int64_t clocks = job->current->rounds;
+    return job->settings.roles.servers && job->settings.workers > 1 && !job->layout.stand_in_cells &&
            job->servers.budget_Bps == 0 && clocks > 1 && job->current->max_staleness + 1 >= clocks;
 }
 
@@ -75,7 +76,7 @@ void train_note_outcome(const trial *run, const training *job)
         trial_note(run,
                    "the classes are separable, so without a penalty the loss only nears 0 as the weights "
                    "grow; give a --lambda above 0");
-    if (job->settings.workload->minimum && isnan(job->minimum.value))
+    if (trainer_of(&job->settings)->minimum && isnan(job->minimum.value))
         trial_note(
             run, "the true minimum was not found in as many passes as the run may take, or nearly collinear "
                  "features may hide it, so there is no gap, and the run cannot be said to converge");
@@ -83,5 +84,12 @@ void train_note_outcome(const trial *run, const training *job)
     if (learnt_alone(job))
         trial_note(run, "a worker finished without hearing from the others, so it learnt from its own data "
                         "alone; give a lower --staleness");
+    const gradlab_optimizer *rule = job->settings.local.rule.member;
+    if (job->settings.roles.servers && job->settings.workers > 1 && rule->usual_step > 0)
+        trial_note(
+            run,
+            "under ps each worker runs its own %s and sends its steps; for one %s on all the gradients, "
+            "use --method gd, or --server-rule",
+            rule->about.name, rule->about.name);
     note_rise(run, job);
 }

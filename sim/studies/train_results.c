@@ -1,22 +1,23 @@
 /* Runs a training on a cluster, and turns what happened into a row and a curve. */
 #include "choice/chooser.h"
 #include "choice/formula.h"
+#include "collectives/cost.h"
 #include "lab/store/files.h"
 #include "studies/costs.h"
 #include "studies/train.h"
-#include "training/cost_model.h"
-#include "training/method.h"
+#include "training/protocol.h"
 #include "training/schedule.h"
 #include "training/stopping.h"
-#include "training/workload.h"
+#include "training/trainer.h"
 
 enum { MOST_CURVE_POINTS = 200 };
 
 /* Asked of the whole sweep, so that `--staleness 0,3` compares like with like. */
 static bool studies_sgd(const trial *run)
 {
-    static const char *const signs[] = {"method", "batch",       "step",     "staleness",
-                                        "budget", "server-rule", "compress", "clocks-per-pass"};
+    static const char *const signs[] = {
+        "method",          "batch",     "step",     "staleness", "budget", "server-rule", "compress",
+        "clocks-per-pass", "optimizer", "schedule", "warmup",    "clip",   "weight-decay"};
     for (size_t i = 0; i < G_N_ELEMENTS(signs); i++)
         if (trial_sweep_gives(run, signs[i]))
             return true;
@@ -30,29 +31,43 @@ bool train_prepare_cluster(trial *run, train_settings *settings, GError **error)
         return false;
     training_settings *core = &settings->training;
     core->seed = run->seed;
-    core->seeks_minimum = !studies_sgd(run);
-    core->wants_curve = run->keeps_curve;
+    core->given = trial_givens(run);
+    core->stop.seeks_minimum = !studies_sgd(run);
+    core->stop.wants_curve = run->keeps_curve;
     core->servers = server_config(&settings->servers);
     /* An XML platform's figures are known only once it is loaded. These merely pace, so typical ones
      * do. */
-    core->speed_flops = platform->file ? 1e9 : platform->speed_flops;
-    core->rates = platform->file ? (collective_rates){1e-4, 125e6} : formula_rates_at(platform, 0);
-    core->ranks_per_node = platform->ranks_per_node;
-    core->cards_per_node = platform->cards_per_node;
+    core->cluster.speed_flops = platform->file ? 1e9 : platform->speed_flops;
+    core->cluster.rates = platform->file ? (collective_rates){1e-4, 125e6} : formula_rates_at(platform, 0);
+    core->cluster.ranks_per_node = platform->ranks_per_node;
+    core->cluster.cards_per_node = platform->cards_per_node;
     return true;
 }
 
-static void set_objective(const training *job, const training_point *at, json_t *row)
+static void set_progress(const training *job, const training_point *at, json_t *row)
+{
+    if (job->settings.stop.by_rounds && !job->layout.stand_in_cells)
+        row_set_number(row, "passes", (double)at->samples / (double)job->data->samples);
+    else
+        row_set_count(row, "passes", at->passes);
+    row_set_count(row, "samples", at->samples);
+    row_set_count(row, "rounds", at->rounds);
+}
+
+static void set_scores(const training *job, const training_point *at, json_t *row)
 {
     row_set_number(row, "objective", at->objective);
     double gap = at->objective - job->minimum.value;
     /* What is left below this is rounding, of either sign. */
     double least_gap = fmax(1e-13 * job->minimum.value, job->minimum.rounding);
-    if (job->settings.workload->minimum)
+    if (trainer_of(&job->settings)->minimum)
         row_set_number(row, "gap",
                        gap > least_gap || isnan(gap)        ? gap
                        : stopping_is_blurred(&job->minimum) ? NAN
                                                             : 0);
+    for (int i = 0; i < TRAINING_MOST_METRICS; i++)
+        if (job->layout.metrics[i])
+            row_set_number(row, job->layout.metrics[i], at->metrics[i]);
 }
 
 static void add_curve(trial *run, const training *job, const char *time_field)
@@ -62,16 +77,31 @@ static void add_curve(trial *run, const training *job, const char *time_field)
     for (guint i = 0; i < curve->len;) {
         const training_point *at = &g_array_index(curve, training_point, i);
         json_t *point = json_object();
-        row_set_count(point, "passes", at->passes);
-        row_set_count(point, "samples", at->samples);
-        row_set_count(point, "rounds", training_rounds(job, at->passes));
+        set_progress(job, at, point);
         row_set_number(point, time_field, at->elapsed_s);
         row_set_count(point, "bytes", (int64_t)at->tally.bytes);
-        set_objective(job, at, point);
+        set_scores(job, at, point);
         trial_add_point(run, point);
         guint gap = 1 + MIN(i / 16, curve->len / MOST_CURVE_POINTS);
         i = i + 1 < curve->len ? MIN(i + gap, curve->len - 1) : i + 1;
     }
+}
+
+/* The last of those in the method's exchange, or NULL. */
+static const collective_plan *main_collective(const training *job)
+{
+    return job->exchange ? exchange_plan_collective(job->exchange, exchange_plan_count(job->exchange) - 1)
+                         : NULL;
+}
+
+/* The textbook cost of the run's communication since its start; NAN where no formula applies. */
+static double communication_model_s(const training *job, const collective_rates *rates, const char **caveat)
+{
+    const protocol *method = protocol_of(&job->settings);
+    double basis_s =
+        job->basis_exchange.algorithm ? collective_model(&job->basis_exchange, rates).total_s : 0;
+    double rounds = (double)(job->current->rounds - job->start->rounds);
+    return method->round_s ? basis_s + rounds * method->round_s(job, rates, caveat) : NAN;
 }
 
 /* `known_s` is the part that no formula is needed for: the time before a resume, and the workers' mean work.
@@ -80,20 +110,18 @@ static void add_model(const trial *run, const training *job, const cluster_outco
                       json_t *row)
 {
     const platform_settings *platform = &((const train_settings *)run->settings)->platform;
-    const collective_plan *plan = job->allreduce.algorithm ? &job->allreduce : NULL;
+    const collective_plan *plan = main_collective(job);
     collective_rates rates = plan ? formula_rates_of(platform, outcome, plan)
                                   : (collective_rates){outcome->latency_s, outcome->bandwidth_Bps};
-    double model_s =
-        known_s + training_communication_model_s(job, training_last_point(job->current)->passes, &rates);
+    const char *of_method = NULL;
+    double model_s = known_s + communication_model_s(job, &rates, &of_method);
     row_set_number(row, "model_s", model_s);
     if (isnan(model_s))
         return;
-    g_autofree char *of_network =
-        plan ? formula_caveat(platform, training_ranks(&job->settings), run->seed, plan)
-             : g_strdup(formula_platform_caveat(platform));
+    g_autofree char *of_network = plan ? formula_caveat(platform, job->settings.roles.ranks, run->seed, plan)
+                                       : g_strdup(formula_platform_caveat(platform));
     const char *caveat = of_network ? of_network : formula_speed_caveat(platform);
-    costs_set_model_kind(row, caveat ? caveat : training_model_caveat(job),
-                         plan && collective_cost_of(plan).is_bound);
+    costs_set_model_kind(row, caveat ? caveat : of_method, plan && collective_cost_of(plan).is_bound);
 }
 
 static void fill_row(const trial *run, const training *job, const cluster_outcome *outcome, json_t *row)
@@ -103,15 +131,13 @@ static void fill_row(const trial *run, const training *job, const cluster_outcom
     /* Real ranks run on for a while after the point that stops them. */
     bool overshot = !simulated && job->status != TRAINING_RUNNING;
     const training_point *resumed = training_last_point(job->start);
-    net_tally costs = net_tally_sum(resumed->tally, outcome->tallies, job->settings.workers,
-                                    training_ranks(&job->settings));
+    net_tally costs = net_tally_sum(resumed->tally, outcome->tallies, job->settings.roles.workers,
+                                    job->settings.roles.ranks);
     training_status status = job->status == TRAINING_RUNNING ? TRAINING_EXHAUSTED : job->status;
 
     row_set_text(row, "status", training_status_names[outcome->stall ? TRAINING_STALLED : status]);
-    row_set_count(row, "passes", last->passes);
-    row_set_count(row, "samples", last->samples);
-    row_set_count(row, "rounds", training_rounds(job, last->passes));
-    set_objective(job, last, row);
+    set_progress(job, last, row);
+    set_scores(job, last, row);
     /* Rounding that changes the written model has moved the minimum too. */
     if (row_number(row, "gap") == 0 && !isnan(stopping_written_objective(job, job->current)))
         row_set_number(row, "gap", NAN);
@@ -122,8 +148,8 @@ static void fill_row(const trial *run, const training *job, const cluster_outcom
     row_set_count(row, "max_staleness", job->current->max_staleness);
     if (outcome->stall)
         row_set_text(row, "stall", outcome->stall);
-    else if (status != TRAINING_DIVERGED)
-        job->settings.workload->describe(job, job->current, row);
+    else if (status != TRAINING_DIVERGED && trainer_of(&job->settings)->describe)
+        trainer_of(&job->settings)->describe(job, job->current, row);
 }
 
 /* A training that makes its plans again when its first rank starts, since only then are an XML platform's
@@ -136,8 +162,8 @@ typedef struct {
 
 static void plan(late_start *self)
 {
-    if (!self->planned && self->job->settings.method->plan)
-        self->job->settings.method->plan(self->job);
+    if (!self->planned && protocol_of(&self->job->settings)->plan)
+        protocol_of(&self->job->settings)->plan(self->job);
     self->planned = true;
 }
 
@@ -158,9 +184,9 @@ static bool observe(void *context, int rank, const void *data, size_t size_bytes
 static void name_collectives(const training *job, const chooser *choices, json_t *row)
 {
     g_autofree char *asked = chooser_names(choices, &collective_allreduce);
-    if (job->allreduce.algorithm) {
-        row_set_text(row, "allreduce", ((const member *)job->allreduce.algorithm)->name);
-        row_set_text(row, "collective", job->allreduce.op->about.name);
+    if (main_collective(job)) {
+        row_set_text(row, "allreduce", ((const member *)main_collective(job)->algorithm)->name);
+        row_set_text(row, "collective", main_collective(job)->op->about.name);
     } else if (asked) {
         row_set_text(row, "allreduce", asked);
     }
@@ -170,11 +196,11 @@ bool train_on_cluster(trial *run, training *job, const cluster *on, json_t *row,
 {
     const train_settings *settings = run->settings;
     late_start start = {job, training_task(job)};
-    net_task task = {start.task.ranks, &start, plan_and_run, .observer = observe};
+    net_task task = {start.task.ranks, &start, plan_and_run, .observer = observe, .threads = job->threads};
     g_auto(cluster_outcome) outcome = {0};
     g_autoptr(chooser) choices = chooser_new(&settings->platform, task.ranks, run->seed, &outcome);
     job->speed_flops = &outcome.speed_flops;
-    job->settings.chooser = chooser_interface(choices);
+    job->settings.cluster.chooser = chooser_interface(choices);
     /* On real machines the search must not count as the run's time. */
     if (!settings->platform.file)
         plan(&start);
@@ -184,10 +210,11 @@ bool train_on_cluster(trial *run, training *job, const cluster *on, json_t *row,
         return true;
     bool simulated = run->simulated;
     name_collectives(job, choices, row);
-    if (simulated && job->allreduce.algorithm)
-        chooser_mark_plan(choices, &job->allreduce, row);
+    if (simulated && main_collective(job))
+        chooser_mark_plan(choices, main_collective(job), row);
     else if (simulated)
         chooser_mark_row(choices, row);
+    monitor_finish(job);
     fill_row(run, job, &outcome, row);
     add_curve(run, job, simulated ? "simulated_s" : "measured_s");
     if (outcome.stall)
@@ -197,6 +224,6 @@ bool train_on_cluster(trial *run, training *job, const cluster *on, json_t *row,
     if (!settings->output || outcome.stall || job->status == TRAINING_DIVERGED)
         return true;
     g_autoptr(GString) text = g_string_new(NULL);
-    job->settings.workload->write(job, job->current, text);
+    trainer_of(&job->settings)->write(job, job->current, text);
     return files_write(settings->output, text->str, text->len, error);
 }

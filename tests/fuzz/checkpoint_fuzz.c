@@ -10,8 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static dataset *heart;
     g_autofree char *path = source_path("experiments/data/heart_scale");
     training_settings settings = train_defaults("logistic", "gd", (const char *[]){path, NULL});
-    settings.step = 1;
-    settings.passes = 7;
+    settings.local.step = 1;
+    settings.stop.passes = 7;
     if (!heart)
         heart = train_load(&settings);
 

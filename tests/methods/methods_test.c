@@ -9,7 +9,7 @@ static training_settings settings_for(const char *choice, const char *const *dat
 {
     g_auto(GStrv) words = g_strsplit(choice, " ", 0);
     training_settings settings = train_defaults("logistic", words[0], data);
-    settings.compression.codec.member = words[1] ? family_find(&codecs, words[1], NULL) : NULL;
+    settings.exchange.how.codec = train_choice(&codecs, words[1] ? words[1] : "none", NULL);
     return settings;
 }
 
@@ -31,11 +31,11 @@ static void sending_every_cell_is_gradient_descent(void)
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(choices) - 1; i++) {
         training_settings plain = settings_for("gd", classification),
                           other = settings_for(choices[i / 2], classification);
-        plain.passes = other.passes = 20;
-        plain.step = other.step = i % 2 ? 0 : 4;
+        plain.stop.passes = other.stop.passes = 20;
+        plain.local.step = other.local.step = i % 2 ? 0 : 4;
         other.batch = TRAINING_FULL_BATCH;
-        other.keep = 1;
-        other.backups = 0;
+        train_assign(&other.exchange.how.codec, "keep=1");
+        train_assign(&other.method, "backups=0");
         g_autoptr(dataset) data = train_load(&plain);
         g_autoptr(training) expected = train(plain, data);
         g_autoptr(training) run = train(other, data);
@@ -50,10 +50,10 @@ static void sending_every_cell_is_gradient_descent(void)
 static void buckets_change_no_result(void)
 {
     training_settings settings = settings_for("gd", classification);
-    settings.passes = 20;
+    settings.stop.passes = 20;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) expected = train(settings, data);
-    for (settings.buckets = 3; settings.buckets < 1000; settings.buckets *= 7) {
+    for (settings.exchange.buckets = 3; settings.exchange.buckets < 1000; settings.exchange.buckets *= 7) {
         g_autoptr(training) run = train(settings, data);
         assert_alike(run, expected);
     }
@@ -63,13 +63,12 @@ static void diloco_without_momentum_is_local_sgd(void)
 {
     for (int full = 0; full < 2; full++) {
         training_settings settings = settings_for("local-sgd", classification);
-        settings.passes = 20;
+        settings.stop.passes = 20;
         settings.batch = full ? TRAINING_FULL_BATCH : 1;
         g_autoptr(dataset) data = train_load(&settings);
         g_autoptr(training) expected = train(settings, data);
-        settings.method = family_find(&methods, "diloco", NULL);
-        settings.outer_step = 1;
-        settings.outer_momentum = 0;
+        settings.method = train_choice(&methods, "diloco", NULL);
+        settings.outer = (optimizer_settings){train_choice(&optimizers, "nesterov", "momentum=0"), .step = 1};
         g_autoptr(training) run = train(settings, data);
         g_assert_true(train_same_model(run, expected));
     }
@@ -124,19 +123,20 @@ static training_layout lay_out_cells(G_GNUC_UNUSED const training_settings *sett
 /* It borrows from the timing workload the members that do nothing. */
 static training_settings known_updates(const char *choice, int passes)
 {
-    static workload known;
-    known = *(const workload *)family_find(&workloads, "timing", NULL);
+    static trainer known;
+    static const gradlab_workload learnt = {.about = {"known"}, .trainer = &known};
+    known = *((const gradlab_workload *)family_find(&workloads, "timing", NULL))->trainer;
     known.resolve = NULL;
     known.check = NULL;
     known.lay_out = lay_out_cells;
     known.descend = add_known;
     known.train = add_known_and_check;
     training_settings settings = settings_for(choice, NULL);
-    settings.workload = &known;
+    settings.workload.member = &learnt;
     settings.batch = TRAINING_FULL_BATCH;
-    settings.step = 1;
-    settings.tolerance = 0;
-    settings.passes = passes;
+    settings.local.step = 1;
+    settings.stop.tolerance = 0;
+    settings.stop.passes = passes;
     return settings;
 }
 
@@ -149,13 +149,13 @@ static void assert_weighted_total(const double *cells)
 
 static void gossip_keeps_the_weighted_mean_and_agrees_on_it(void)
 {
-    for (int graph = GRAPH_EXPONENTIAL; graph <= GRAPH_RING; graph++) {
+    for (int ring = 0; ring < 2; ring++) {
         training_settings settings = known_updates("gossip", ACTIVE_PASSES);
-        settings.graph = graph;
+        train_assign(&settings.method, "graph=%s", ring ? "ring" : "exponential");
         g_autoptr(training) early = train(settings, &sites);
         assert_weighted_total(cells_of(early));
         g_assert_cmpfloat(fabs(seen[0][4] - seen[4][4]), >, 0.1);
-        settings.passes = 1000;
+        settings.stop.passes = 1000;
         g_autoptr(training) late = train_finish(train_prepare(settings, &sites), 1);
         for (int worker = 0; worker < WORKERS; worker++)
             assert_weighted_total(seen[worker]);
@@ -168,7 +168,7 @@ static void error_feedback_delivers_every_update(void)
                                    "ps top-k", "ps random-k", "ps sign"};
     for (size_t i = 0; i < G_N_ELEMENTS(choices); i++) {
         training_settings settings = known_updates(choices[i], 1000);
-        settings.buckets = 7;
+        settings.exchange.buckets = 7;
         g_autoptr(training) run = train(settings, &sites);
         assert_weighted_total(cells_of(run));
     }
@@ -220,11 +220,11 @@ static void backups_leave_out_the_slowest(void)
     g_assert_cmpint(training_last_point(run->current)->samples, ==, ACTIVE_PASSES * SAMPLES * 4 / 5);
 }
 
-static void check_convergence(const char *path, double optimum, const char *choice, int graph)
+static void check_convergence(const char *path, double optimum, const char *choice, const char *graph)
 {
     training_settings settings = settings_for(choice, (const char *const[]){path, NULL});
-    settings.graph = graph;
-    settings.target = 1.02 * optimum;
+    train_assign(&settings.method, "graph=%s", graph);
+    settings.stop.target = 1.02 * optimum;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     if (run->status != TRAINING_REACHED)
@@ -234,16 +234,16 @@ static void check_convergence(const char *path, double optimum, const char *choi
 static void check_every_method(const char *path, double optimum, bool with_compressors)
 {
     for (const member *const *each = methods.members; *each; each++) {
-        if (((const method *)*each)->uses_threads)
+        if (member_reads(*each, "atomics"))
             continue;
         bool compresses = with_compressors && member_reads(*each, "compress");
         for (const member *const *kind = codecs.members; *kind && (compresses || kind == codecs.members);
              kind++) {
             g_autofree char *choice = g_strjoin(" ", (*each)->name, (*kind)->name, NULL);
-            check_convergence(path, optimum, choice, GRAPH_EXPONENTIAL);
+            check_convergence(path, optimum, choice, "exponential");
         }
     }
-    check_convergence(path, optimum, "gossip", GRAPH_RING);
+    check_convergence(path, optimum, "gossip", "ring");
 }
 
 /* The optima are from SciPy and LIBLINEAR. */

@@ -10,17 +10,16 @@ static training_settings timed(const char *method_name, int workers)
 {
     training_settings settings = train_defaults("timing", method_name, NULL);
     settings.workers = workers;
-    settings.gradient_bytes = (uint64_t)M;
-    settings.step_s = C;
-    settings.speed_flops = SPEED;
-    settings.rates = (collective_rates){L, B};
-    settings.allreduce = family_find(collective_allreduce.algorithms, "ring", NULL);
+    train_assign(&settings.workload, "gradient-size=%.0f step-time=%.17gs", M, (double)C);
+    settings.cluster.speed_flops = SPEED;
+    settings.cluster.rates = (collective_rates){L, B};
+    settings.exchange.allreduce = family_find(collective_allreduce.algorithms, "ring", NULL);
     return settings;
 }
 
 static double elapsed_s(training_settings settings, int64_t passes)
 {
-    settings.passes = passes;
+    settings.stop.passes = passes;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train_prepare(settings, data);
     net_task task = training_task(run);
@@ -65,10 +64,10 @@ static void gossip_and_backups(void)
 {
     training_settings settings = timed("gossip", 12);
     assert_step(settings, C + L + M / B);
-    settings.graph = GRAPH_RING;
+    train_assign(&settings.method, "graph=ring");
     assert_step(settings, C + L + 2 * M / B);
     settings = timed("backup", 12);
-    settings.backups = 0;
+    train_assign(&settings.method, "backups=0");
     assert_step(settings, C + 2 * L + 2 * 12 * M / B);
 }
 
@@ -77,12 +76,13 @@ static void buckets(void)
 {
     for (int slow = 0; slow < 2; slow++) {
         training_settings settings = timed("gd", 8);
-        settings.buckets = 16;
-        settings.backward_share = 0.75;
-        settings.step_s = slow ? 20 : 2;
-        double finish_s = 0.75 * settings.step_s / 16, sum_s = ring_s(8, M / 16);
+        settings.exchange.buckets = 16;
+        settings.exchange.backward_share = 0.75;
+        double step_s = slow ? 20 : 2;
+        train_assign(&settings.workload, "step-time=%gs", step_s);
+        double finish_s = 0.75 * step_s / 16, sum_s = ring_s(8, M / 16);
         g_assert_true((finish_s > sum_s) == slow);
-        assert_step(settings, 0.25 * settings.step_s + finish_s + 15 * fmax(finish_s, sum_s) + sum_s);
+        assert_step(settings, 0.25 * step_s + finish_s + 15 * fmax(finish_s, sum_s) + sum_s);
     }
 }
 
@@ -92,10 +92,10 @@ static void compression_pays_its_way(void)
 {
     double cells = M / 4, kept = cells / 64, encode_s = (5 * cells + kept) / SPEED;
     training_settings settings = timed("gd", 8);
-    settings.compression.codec.member = family_find(&codecs, "top-k", NULL);
-    settings.keep = 1.0 / 64;
+    settings.exchange.how.codec = train_choice(&codecs, "top-k", NULL);
+    train_assign(&settings.exchange.how.codec, "keep=%.17g", 1.0 / 64);
     assert_step(settings, C + encode_s + 7 * (L + 8 * kept / B) + 8 * kept / SPEED);
-    settings.method = family_find(&methods, "ps", NULL);
+    settings.method = train_choice(&methods, "ps", NULL);
     assert_step(settings, C + encode_s + (L + 8 * 8 * kept / B) + 8 * kept / SPEED + (L + 8 * M / B));
 }
 

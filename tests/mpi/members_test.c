@@ -4,11 +4,11 @@
 #include "data/generator.h"
 #include "jobs/job.h"
 #include "lab/lab.h"
+#include "methods/methods.h"
 #include "simgrid/simgrid.h"
 #include "support/paths.h"
 #include "support/program.h"
-#include "training/method.h"
-#include "training/workload.h"
+#include "workloads/workloads.h"
 
 #include <math.h>
 
@@ -68,12 +68,14 @@ static void assert_same_rows(const char *command, json_t *series, int processes,
 }
 
 /* Settings under which the result does not depend on timing. */
-static json_t *settings_for(const json_t *common, const method *how)
+static json_t *settings_for(const json_t *common, const gradlab_method *how)
 {
     json_t *settings = json_copy((json_t *)common);
     row_set_text(settings, "method", how->about.name);
     row_set_count(settings, "workers",
-                  how->uses_threads ? 1 : PROCESSES - (how->uses_servers || how->coordinated));
+                  member_reads(&how->about, "atomics") ? 1
+                                                       : PROCESSES - (member_reads(&how->about, "servers") ||
+                                                                      member_reads(&how->about, "backups")));
     if (member_reads(&how->about, "backups"))
         row_set_count(settings, "backups", 0);
     return settings;
@@ -88,14 +90,14 @@ static void test_training(void)
         g_autoptr(json_t) common = json_pack("{ss si}", "workload", (*learnt)->name, "passes", 4);
         find_data("train", common);
         for (const member *const *each = methods.members; *each; each++) {
-            const method *how = (const method *)*each;
+            const gradlab_method *how = (const gradlab_method *)*each;
             g_autoptr(json_t) settings = settings_for(common, how);
             g_autofree char *label = g_strjoin(" ", (*learnt)->name, how->about.name, NULL);
             if (!is_accepted("train", settings)) {
-                g_assert_cmpstr(how->about.name, !=, ((const workload *)*learnt)->method);
+                g_assert_cmpstr(how->about.name, !=, assignments_find((*learnt)->presets, "method"));
                 continue;
             }
-            json_object_set(how->uses_threads ? on_threads : on_ranks, label, settings);
+            json_object_set(member_reads(&how->about, "atomics") ? on_threads : on_ranks, label, settings);
             row_set_text(methods_used, how->about.name, NULL);
         }
     }

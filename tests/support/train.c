@@ -1,43 +1,34 @@
 #include "support/train.h"
 
+#include "studies/train.h"
+
+static bool store(const option *of, const json_t *given, const char *preset, void *base,
+                  G_GNUC_UNUSED void *context, GError **error)
+{
+    const char *text = given ? g_intern_string(json_string_value(given)) : preset;
+    return !text || option_store(of, NULL, text, base, error);
+}
+
 training_settings train_defaults(const char *workload_name, const char *method_name, const char *const *data)
 {
-    return (training_settings){
-        .workload = family_find(&workloads, workload_name, NULL),
-        .method = family_find(&methods, method_name, NULL),
-        .data = data,
-        .seed = 1,
-        .partition = family_find(&partitioners, "shuffled", NULL),
-        .servers = {.servers = 1,
-                    .push = true,
-                    .priority = family_find(&ps_priorities, "relative-magnitude", NULL)},
-        .keep = 0.1,
-        .bits = 4,
-        .backward_share = 0.5,
-        .outer_momentum = NAN,
-        .backups = -1,
-        .clocks_per_pass = 1,
-        .quantum = 0.01,
-        .lambda = NAN,
-        .rank = 32,
-        .topics = 20,
-        .alpha = 0.1,
-        .beta = 0.01,
-        .shape = "70x1",
-        .nodes = "3x30",
-        .candidates = 1,
-        .atomics = true,
-        .target = NAN,
-        .tolerance = NAN,
-        .checkpoint_every = 10,
-        .speed_flops = 1e9,
-        .rates = {1e-4, 125e6}};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) options = options_list(train_sections, NULL);
+    g_autoptr(json_t) given = json_pack("{ss*}", "method", method_name);
+    train_settings all = {.training.workload.member = family_find(&workloads, workload_name, NULL)};
+    options_fill(options, all.training.workload.member, given, &all, store, NULL, &error);
+    g_assert_no_error(error);
+    all.training.data.files = data;
+    all.training.data.holdout = 0;
+    all.training.seed = 1;
+    all.training.servers = server_config(&all.servers);
+    all.training.cluster = (cluster_settings){.speed_flops = 1e9, .rates = {1e-4, 125e6}};
+    return all.training;
 }
 
 dataset *train_load(const training_settings *settings)
 {
     g_autoptr(GError) error = NULL;
-    dataset *data = settings->workload->load(settings, &error);
+    dataset *data = trainer_of(settings)->load(settings, &error);
     g_assert_no_error(error);
     return data;
 }
@@ -52,14 +43,17 @@ training *train_prepare(training_settings settings, const dataset *data)
     g_autoptr(GError) error = NULL;
     training_resolve(&settings, data, &error);
     g_assert_no_error(error);
-    return training_new(&settings, data);
+    training *run = training_new(&settings, data);
+    g_autofree char *course = g_strdup_printf("step %g", settings.local.step);
+    run->course = g_intern_string(course);
+    return run;
 }
 
 training *train_finish(training *run, uint64_t schedule)
 {
-    const platform_settings platform = {.latency_s = run->settings.rates.latency_s,
-                                        .bandwidth_Bps = run->settings.rates.bandwidth_Bps,
-                                        .speed_flops = run->settings.speed_flops};
+    const platform_settings platform = {.latency_s = run->settings.cluster.rates.latency_s,
+                                        .bandwidth_Bps = run->settings.cluster.rates.bandwidth_Bps,
+                                        .speed_flops = run->settings.cluster.speed_flops};
     net_task task = training_task(run);
     g_auto(cluster_outcome) outcome =
         schedule ? memory_run_random(&task, schedule) : memory_run_fixed(&task, &platform);
@@ -82,4 +76,28 @@ bool train_same_model(const training *a, const training *b)
     g_autoptr(GBytes) of_a = model_bytes(a->current);
     g_autoptr(GBytes) of_b = model_bytes(b->current);
     return g_bytes_equal(of_a, of_b);
+}
+
+member_choice train_choice(const family *list, const char *name, const char *assignments)
+{
+    return choice_of(family_find(list, name, NULL), assignments);
+}
+
+void train_assign(member_choice *chosen, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *assignments = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    choice_assign(chosen, assignments);
+}
+
+void train_add_metrics(const training *run, json_t *row)
+{
+    training_point point;
+    training_clear_metrics(&point);
+    trainer_of(&run->settings)->test(run, run->current, true, point.metrics);
+    for (int i = 0; i < TRAINING_MOST_METRICS; i++)
+        if (run->layout.metrics[i])
+            json_object_set_new(row, run->layout.metrics[i], json_real(point.metrics[i]));
 }

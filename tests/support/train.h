@@ -1,12 +1,19 @@
 /* Training through the core's own calls, on the in-memory cluster. */
 #pragma once
 
+#include "methods/methods.h"
 #include "support/memory_cluster.h"
-#include "training/method.h"
-#include "training/workload.h"
+#include "training/protocol.h"
+#include "training/trainer.h"
+#include "workloads/workloads.h"
 
-/* The command line's defaults. `data` ends with NULL and is borrowed. */
+/* The command line's defaults; a NULL method is the workload's. `data` ends with NULL and is borrowed. */
 training_settings train_defaults(const char *workload_name, const char *method_name, const char *const *data);
+
+/* The member of that name with its defaults and these assignments, as in "keep=0.5". */
+member_choice train_choice(const family *list, const char *name, const char *assignments);
+/* Changes flags of a chosen member. */
+void train_assign(member_choice *chosen, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* An error fails the test. */
 dataset *train_load(const training_settings *settings);
@@ -31,3 +38,6 @@ static inline double train_objective(const training *run)
 
 /* Whether two runs ended with the same tables and locals, bit for bit. */
 bool train_same_model(const training *a, const training *b);
+
+/* Scores the run's model on its test data, as result fields. */
+void train_add_metrics(const training *run, json_t *row);

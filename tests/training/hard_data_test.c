@@ -57,10 +57,10 @@ static training *converged(const char *workload_name, const char *text, double l
 {
     g_autofree char *path = scratch_file("rows", text);
     const char *files[] = {path, NULL};
-    training_settings settings = train_defaults(workload_name, "gd", files);
-    settings.method = NULL;
-    settings.formula = *text == 'y' ? "y ~ ." : NULL;
-    settings.lambda = lambda;
+    training_settings settings = train_defaults(workload_name, NULL, files);
+    settings.data.formula = *text == 'y' ? "y ~ ." : NULL;
+    if (!isnan(lambda))
+        train_assign(&settings.workload, "lambda=%.17g", lambda);
     *data = train_load(&settings);
     training *run = train(settings, *data);
     g_assert_cmpint(run->status, ==, TRAINING_CONVERGED);
@@ -97,7 +97,7 @@ static void assert_stationary(const training *run)
         }
     }
     for (uint32_t j = 0; j < rows->features; j++) {
-        double lambda = j >= rows->intercept ? run->settings.lambda : 0;
+        double lambda = j >= rows->intercept ? glm_settings_of(&run->settings)->lambda : 0;
         objective += lambda / 2 * weights[j] * weights[j];
         g_assert_cmpfloat(pow(slopes[j] + lambda * weights[j], 2), <=, 1e-9 * (bends[j] + lambda));
     }

@@ -7,7 +7,7 @@
 static void check_least_squares(const char *path, const char *formula, double intercept_by_r)
 {
     training_settings settings = train_defaults("linear", "gd", (const char *[]){path, NULL});
-    settings.formula = formula;
+    settings.data.formula = formula;
     g_autoptr(dataset) data = train_load(&settings);
     const examples *rows = ((const glm_data *)data)->rows;
     double error;
@@ -47,13 +47,13 @@ static void check_fixed_point(const char *const *files, const char *dealing, int
                               const double *expected)
 {
     training_settings settings = train_defaults("linear", "local-sgd", files);
-    settings.formula = "Sepal.Length ~ Petal.Length + Sepal.Width";
-    settings.standardize = STANDARDIZE_NO;
-    settings.partition = family_find(&partitioners, dealing, NULL);
+    settings.data.formula = "Sepal.Length ~ Petal.Length + Sepal.Width";
+    settings.data.standardize = STANDARDIZE_NO;
+    settings.partition.rule = family_find(&partitioners, dealing, NULL);
     settings.workers = 3;
-    settings.step = 0.01;
+    settings.local.step = 0.01;
     settings.local_steps = ABS(local_steps);
-    settings.passes = local_steps < 0 ? 30000 : 0;
+    settings.stop.passes = local_steps < 0 ? 30000 : 0;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_assert_cmpint(run->status, ==,
@@ -92,12 +92,12 @@ static void sites_reach_their_fixed_points(void)
 static void check_optimum(const char *path, double lambda, double optimum, int most_workers)
 {
     training_settings settings = train_defaults("logistic", "gd", (const char *[]){path, NULL});
-    settings.lambda = lambda;
+    train_assign(&settings.workload, "lambda=%.17g", lambda);
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) exact = train(settings, data);
     g_assert_cmpfloat_with_epsilon(train_objective(exact), optimum, 1e-9);
 
-    settings.method = family_find(&methods, "ps", NULL);
+    settings.method = train_choice(&methods, "ps", NULL);
     for (settings.workers = 1; settings.workers <= most_workers;
          settings.workers *= settings.workers == 1 ? 4 : 8)
         for (settings.servers.staleness = 0; settings.servers.staleness <= 3;
@@ -140,15 +140,15 @@ static void synchronous_servers_follow_gradient_descent(void)
     training_settings settings = train_defaults("logistic", "gd", (const char *[]){heart, NULL});
     settings.workers = 7;
     settings.batch = TRAINING_FULL_BATCH;
-    settings.passes = 40;
+    settings.stop.passes = 40;
     g_autoptr(dataset) data = train_load(&settings);
     for (int mix = 0; mix < 16; mix++) {
-        settings.step = mix & 1 ? 0.5 : 0;
+        settings.local.step = mix & 1 ? 0.5 : 0;
         settings.servers =
             (ps_config){.servers = 3, .push = mix & 2, .colocated = mix & 4, .fan_in = mix & 8 ? 2 : 0};
-        settings.method = family_find(&methods, "gd", NULL);
+        settings.method = train_choice(&methods, "gd", NULL);
         g_autoptr(training) descent = train(settings, data);
-        settings.method = family_find(&methods, "ps", NULL);
+        settings.method = train_choice(&methods, "ps", NULL);
         g_autoptr(training) served = train_finish(train_prepare(settings, data), 1 + mix);
         g_assert_cmpuint(served->current->curve->len, ==, descent->current->curve->len);
         for (guint i = 0; i < served->current->curve->len; i++)
@@ -162,12 +162,12 @@ static void a_step_too_long_is_reported_early(void)
 {
     g_autofree char *diabetes = source_path("experiments/data/diabetes.csv");
     for (const member *const *each = methods.members; *each; each++) {
-        if (((const method *)*each)->uses_threads)
+        if (member_reads(*each, "atomics"))
             continue;
         training_settings settings =
             train_defaults("linear", (*each)->name, (const char *[]){diabetes, NULL});
-        settings.formula = "progression ~ .";
-        settings.step = 2;
+        settings.data.formula = "progression ~ .";
+        settings.local.step = 2;
         g_autoptr(dataset) data = train_load(&settings);
         g_autoptr(training) run = train(settings, data);
         g_assert_cmpint(run->status, ==, TRAINING_DIVERGED);
@@ -181,9 +181,9 @@ static void unbounded_staleness_neither_overshoots_nor_claims_to_converge(void)
     g_autofree char *heart = source_path("experiments/data/heart_scale");
     training_settings settings = train_defaults("logistic", "ps", (const char *[]){heart, NULL});
     settings.workers = 32;
-    settings.passes = 200;
+    settings.stop.passes = 200;
     settings.servers.staleness = PS_UNBOUNDED;
-    settings.rates.latency_s = 1;
+    settings.cluster.rates.latency_s = 1;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_assert_cmpint(run->status, ==, TRAINING_EXHAUSTED);
@@ -195,7 +195,7 @@ static void workers_without_rows_change_nothing(void)
     g_autofree char *path = scratch_file("line.csv", "x,y\n0,1\n1,3\n2,5\n");
     for (const char *const *name = (const char *const[]){"gd", "ps", "local-sgd", NULL}; *name; name++) {
         training_settings settings = train_defaults("linear", *name, (const char *[]){path, NULL});
-        settings.formula = "y ~ x";
+        settings.data.formula = "y ~ x";
         settings.workers = settings.servers.servers = 5;
         settings.batch = TRAINING_FULL_BATCH;
         g_autoptr(dataset) data = train_load(&settings);

@@ -1,3 +1,4 @@
+#include "options/option.h"
 #include "support/paths.h"
 #include "support/refusal.h"
 #include "support/train.h"
@@ -20,7 +21,7 @@ static bool store_and_count_down(const training *run, void *context)
 /* Ends a run at its n-th cut, and gives the folder of that checkpoint. */
 static char *kill_at(training_settings settings, const dataset *data, int cut)
 {
-    settings.checkpoints = true;
+    settings.stop.checkpoints = true;
     killer self = {scratch_path("checkpoint"), cut};
     g_autoptr(training) run = train_prepare(settings, data);
     run->on_cut = store_and_count_down;
@@ -42,7 +43,7 @@ static training *resumed(training_settings settings, const dataset *data, const 
 static void check_bit_for_bit(training_settings settings)
 {
     settings.workers = 3;
-    settings.passes = 8;
+    settings.stop.passes = 8;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) left_alone = train(settings, data);
     g_assert_cmpint(left_alone->status, ==, TRAINING_EXHAUSTED);
@@ -50,7 +51,7 @@ static void check_bit_for_bit(training_settings settings)
         g_autofree char *folder = kill_at(settings, data, cut);
         g_autoptr(training) run = resumed(settings, data, folder);
         g_assert_cmpint(run->start->passes, >=, cut);
-        g_assert_false(run->start->passes == settings.passes);
+        g_assert_false(run->start->passes == settings.stop.passes);
         g_assert_true(train_same_model(train_finish(run, 0), left_alone));
         g_assert_cmpint(training_last_point(run->current)->samples, ==,
                         training_last_point(left_alone->current)->samples);
@@ -60,19 +61,19 @@ static void check_bit_for_bit(training_settings settings)
 static void synchronous_runs_resume_bit_for_bit(void)
 {
     for (const member *const *each = methods.members; *each; each++) {
-        if (((const method *)*each)->uses_threads)
+        if (member_reads(*each, "atomics"))
             continue;
         training_settings settings = train_defaults("linear", (*each)->name, regression);
-        if (settings.method->coordinated)
+        if (member_reads(*each, "backups"))
             continue;
         check_bit_for_bit(settings);
         settings = train_defaults("logistic", (*each)->name, classification);
         settings.batch = 4;
         settings.local_steps = 5; /* rounds that straddle passes */
         check_bit_for_bit(settings);
-        settings.buckets = 3;
+        settings.exchange.buckets = 3;
         for (const member *const *kind = codecs.members; *kind && member_reads(*each, "compress"); kind++) {
-            settings.compression.codec.member = *kind;
+            settings.exchange.how.codec = choice_of(*kind, NULL);
             check_bit_for_bit(settings);
         }
     }
@@ -89,7 +90,7 @@ static void synchronous_runs_resume_bit_for_bit(void)
     check_bit_for_bit(factors);
     training_settings network = train_defaults("kan", "local-sgd", regression);
     network.local_steps = 5;
-    network.candidates = 3;
+    train_assign(&network.workload, "candidates=3");
     check_bit_for_bit(network);
     for (const member *const *each = ps_rules.members; *each; each++) {
         training_settings settings = train_defaults("logistic", "ps", classification);
@@ -107,8 +108,8 @@ static bool store(const training *run, void *folder)
 
 static training *stored_at_end(training_settings settings, const dataset *data, int64_t passes, char *folder)
 {
-    settings.checkpoints = true;
-    settings.passes = passes;
+    settings.stop.checkpoints = true;
+    settings.stop.passes = passes;
     training *run = train_prepare(settings, data);
     run->on_cut = store;
     run->context = folder;
@@ -131,7 +132,7 @@ static void check_same_end(training_settings settings, training_status status)
         g_assert_cmpuint(run->current->curve->len, ==, left_alone->current->curve->len);
         g_assert_true(train_same_model(run, left_alone));
     }
-    settings.step = 1e-9;
+    settings.local.step = 1e-9;
     g_autoptr(training) changed = train_finish(resumed(settings, data, folder), 0);
     g_assert_cmpint(changed->current->passes, >, end);
 }
@@ -143,8 +144,8 @@ static void resumed_runs_stop_where_they_would_have(void)
     check_same_end(train_defaults("linear", "ps", files), TRAINING_LEVELLED);
     training_settings settings = train_defaults("linear", "gd", files);
     check_same_end(settings, TRAINING_CONVERGED);
-    settings.standardize = STANDARDIZE_NO; /* and so preconditioned */
-    settings.lambda = 0.01;
+    settings.data.standardize = STANDARDIZE_NO; /* and so preconditioned */
+    train_assign(&settings.workload, "lambda=0.01");
     check_same_end(settings, TRAINING_CONVERGED);
 }
 
@@ -155,7 +156,7 @@ static void an_asynchronous_run_resumes_as_finished(void)
     const char *files[] = {diabetes, NULL};
     training_settings settings = train_defaults("linear", "ps", files);
     settings.servers.staleness = 2;
-    settings.checkpoint_every = 100;
+    settings.stop.checkpoint_every = 100;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) first = stored_at_end(settings, data, 0, folder);
     g_autoptr(training) again = train_finish(resumed(settings, data, folder), 0);
@@ -165,7 +166,7 @@ static void an_asynchronous_run_resumes_as_finished(void)
 
 static void assert_same_objective(training *run)
 {
-    g_assert_cmpfloat_with_epsilon(run->settings.workload->objective(run, run->start) /
+    g_assert_cmpfloat_with_epsilon(trainer_of(&run->settings)->objective(run, run->start, NULL) /
                                        training_last_point(run->start)->objective,
                                    1, 1e-12);
     training_free(run);
@@ -179,7 +180,7 @@ static void models_move_between_layouts_and_bases(void)
     g_autofree char *old = source_path("tests/training/samples/wide-1"), *folder = scratch_path("moved");
     const char *files[] = {wide, NULL};
     training_settings automatic = train_defaults("logistic", "gd", files), given = automatic;
-    given.step = 1e-7;
+    given.local.step = 1e-7;
     g_autoptr(dataset) data = train_load(&automatic);
     assert_same_objective(resumed(automatic, data, old));
     assert_same_objective(resumed(given, data, old));
@@ -193,7 +194,8 @@ static void models_move_between_layouts_and_bases(void)
 /* A workload in which each worker counts its samples in a cell of its own. */
 static training_layout lay_out_counts(const training_settings *settings, G_GNUC_UNUSED const dataset *data)
 {
-    return (training_layout){{{"counts", GRADLAB_DOUBLES, settings->workers, 1}}, 1, .flops_per_sample = 1e4};
+    return (training_layout){
+        {{"counts", GRADLAB_DOUBLES, settings->workers, 1}}, 1, settings->workers, .flops_per_sample = 1e4};
 }
 
 static void initialize_nothing(G_GNUC_UNUSED training *run)
@@ -216,20 +218,21 @@ static double count_samples(learner *self, size_t from, size_t to, G_GNUC_UNUSED
     return 1e4 * (double)(to - from);
 }
 
-static double no_objective(G_GNUC_UNUSED const training *run, G_GNUC_UNUSED const training_state *state)
+static double no_objective(G_GNUC_UNUSED const training *run, G_GNUC_UNUSED const training_state *state,
+                           G_GNUC_UNUSED double *metrics)
 {
     return 0;
 }
 
-static const workload counting = {.about = {"counting"},
-                                  .sums_safely = true,
-                                  .lay_out = lay_out_counts,
-                                  .initialize = initialize_nothing,
-                                  .open = open_nothing,
-                                  .close = do_nothing,
-                                  .begin_pass = do_nothing,
-                                  .train = count_samples,
-                                  .objective = no_objective};
+static const gradlab_workload counting = {.about = {"counting"},
+                                          .trainer = &(const trainer){.sums_safely = true,
+                                                                      .lay_out = lay_out_counts,
+                                                                      .initialize = initialize_nothing,
+                                                                      .open = open_nothing,
+                                                                      .close = do_nothing,
+                                                                      .begin_pass = do_nothing,
+                                                                      .train = count_samples,
+                                                                      .objective = no_objective}};
 
 static void check_counts(const training *run, const training_state *state)
 {
@@ -243,10 +246,10 @@ static void asynchronous_runs_resume_from_a_consistent_cut(void)
     const dataset data = {.samples = 103, .items = 103};
     for (int mix = 0; mix < 16; mix++) {
         training_settings settings = train_defaults("linear", "ps", NULL);
-        settings.workload = &counting;
+        settings.workload.member = &counting;
         settings.workers = 5;
-        settings.passes = 20;
-        settings.checkpoint_every = 4;
+        settings.stop.passes = 20;
+        settings.stop.checkpoint_every = 4;
         settings.servers.servers = 2;
         settings.servers.staleness = mix & 1 ? 2 : PS_UNBOUNDED;
         settings.servers.budget_Bps = mix & 2 ? 1e8 : 0;
@@ -270,20 +273,20 @@ static void other_settings_go_on_and_other_data_are_refused(void)
 
     settings = train_defaults("linear", "local-sgd", regression);
     settings.workers = 2;
-    settings.step = 0.01;
+    settings.local.step = 0.01;
     settings.local_steps = 4;
-    settings.passes = 10;
+    settings.stop.passes = 10;
     g_autoptr(training) run = train_finish(resumed(settings, data, folder), 0);
     g_assert_cmpint(run->current->passes, ==, 10);
     g_assert_cmpfloat(train_objective(run), <, training_last_point(run->start)->objective);
 
     g_autoptr(GError) error = NULL;
-    settings.standardize = STANDARDIZE_NO;
+    settings.data.standardize = STANDARDIZE_NO;
     g_autoptr(dataset) unscaled = train_load(&settings);
     g_autoptr(training) other_columns = train_prepare(settings, unscaled);
     g_assert_false(checkpoint_read(other_columns, folder, &error));
     assert_refused(error, "columns");
-    settings.data = (const char *const[]){"generated:regression,rows=104", NULL};
+    settings.data.files = (const char *const[]){"generated:regression,rows=104", NULL};
     g_autoptr(dataset) longer = train_load(&settings);
     g_autoptr(training) other_data = train_prepare(settings, longer);
     g_assert_false(checkpoint_read(other_data, folder, &error));
@@ -300,7 +303,7 @@ static void the_stored_sample_opens_and_damage_is_seen(void)
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = resumed(settings, data, folder);
     g_assert_cmpint(run->start->passes, ==, 5);
-    g_assert_cmpfloat_with_epsilon(settings.workload->objective(run, run->start),
+    g_assert_cmpfloat_with_epsilon(trainer_of(&settings)->objective(run, run->start, NULL),
                                    training_last_point(run->start)->objective, 1e-12);
 
     g_autofree char *path = g_build_filename(folder, "checkpoint", NULL), *contents = NULL;

@@ -63,8 +63,8 @@ static void check_minimum(const char *workload_name, const char *text, double ex
     g_autofree char *path = scratch_file("rows.svm", text);
     const char *files[] = {path, NULL};
     training_settings settings = train_defaults(workload_name, "gd", files);
-    settings.lambda = 0;
-    settings.passes = 2000;
+    train_assign(&settings.workload, "lambda=0");
+    settings.stop.passes = 2000;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_assert_cmpfloat(fabs(run->minimum.value - expected), <=, 1e-7 * expected);

@@ -19,7 +19,7 @@ typedef struct {
 static plain_network *plain_read(const training *run, const training_state *state)
 {
     g_autoptr(GString) csv = g_string_new(NULL);
-    run->settings.workload->write(run, state, csv);
+    trainer_of(&run->settings)->write(run, state, csv);
     plain_network *self = g_new0(plain_network, 1);
     g_auto(GStrv) lines = g_strsplit(g_strchomp(csv->str), "\n", 0);
     double last_x = INFINITY;
@@ -86,13 +86,15 @@ static void plain_pass(plain_network *self, const training *run)
     const examples *rows = kan_data_of(run)->rows;
     g_autofree uint32_t *order = g_new(uint32_t, rows->rows);
     learner_shuffle(&(learner){.run = run, .items = run->shards->order, .item_count = rows->rows}, order);
-    for (size_t first = 0; first < rows->rows; first += run->settings.candidates) {
+    for (size_t first = 0; first < rows->rows;
+         first += WORKLOAD_SETTINGS(kan_settings, &run->settings)->candidates) {
         uint32_t worst = order[first];
-        for (size_t i = first; i < MIN(first + run->settings.candidates, rows->rows); i++)
+        for (size_t i = first;
+             i < MIN(first + WORKLOAD_SETTINGS(kan_settings, &run->settings)->candidates, rows->rows); i++)
             if (fabs(plain_residual(self, rows, order[i], false)) >
                 fabs(plain_residual(self, rows, worst, false)))
                 worst = order[i];
-        plain_learn(self, rows, worst, run->settings.step);
+        plain_learn(self, rows, worst, run->settings.local.step);
     }
 }
 
@@ -101,12 +103,12 @@ static double check_exactness(const char *method_name, const char *shape, const 
 {
     training_settings settings =
         train_defaults("kan", method_name, (const char *[]){"generated:determinant,order=2,rows=41", NULL});
-    settings.workers = settings.passes = 1;
-    settings.shape = shape;
-    settings.nodes = nodes;
-    settings.candidates = candidates;
+    settings.workers = settings.stop.passes = 1;
+    WORKLOAD_SETTINGS(kan_settings, &settings)->shape = shape;
+    WORKLOAD_SETTINGS(kan_settings, &settings)->nodes = nodes;
+    WORKLOAD_SETTINGS(kan_settings, &settings)->candidates = candidates;
     settings.local_steps = 7;
-    settings.step = 0.7;
+    settings.local.step = 0.7;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_autofree plain_network *expected = plain_read(run, run->start), *found = plain_read(run, run->current);
@@ -142,7 +144,7 @@ static void equals_a_plain_implementation(void)
 static double test_pearson(const training *run)
 {
     json_auto_t *row = json_object();
-    run->settings.workload->describe(run, run->current, row);
+    train_add_metrics(run, row);
     return json_real_value(json_object_get(row, "test_pearson"));
 }
 
@@ -151,8 +153,8 @@ static void learns_determinants(void)
 {
     training_settings settings =
         train_defaults("kan", "local-sgd", (const char *[]){"generated:determinant", NULL});
-    settings.test = "generated:determinant,rows=20000,sample=1";
-    settings.passes = 15;
+    settings.data.test = "generated:determinant,rows=20000,sample=1";
+    settings.stop.passes = 15;
     g_autoptr(dataset) data = train_load(&settings);
     for (settings.seed = 1; settings.seed <= (g_test_slow() ? 5 : 1); settings.seed++)
         for (settings.workers = 1; settings.workers <= 8; settings.workers += 7) {
@@ -165,13 +167,13 @@ static double flops_of_a_pass(int candidates)
 {
     training_settings settings =
         train_defaults("kan", "local-sgd", (const char *[]){"generated:triangle,rows=400", NULL});
-    settings.workers = settings.passes = 1;
+    settings.workers = settings.stop.passes = 1;
     settings.local_steps = 400;
-    settings.candidates = candidates;
+    WORKLOAD_SETTINGS(kan_settings, &settings)->candidates = candidates;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_assert_cmpint(training_last_point(run->current)->samples, ==, 400);
-    return training_last_point(run->current)->tally.compute_s * settings.speed_flops;
+    return training_last_point(run->current)->tally.compute_s * settings.cluster.speed_flops;
 }
 
 /* A multiply and an add for each of two nodes, on 6 x 70 + 70 edges. */
@@ -193,8 +195,8 @@ static void refuses_bad_shapes(void)
     g_autoptr(dataset) data = train_load(&settings);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GError) error = NULL;
-        settings.shape = cases[i][0];
-        settings.nodes = cases[i][1];
+        WORKLOAD_SETTINGS(kan_settings, &settings)->shape = cases[i][0];
+        WORKLOAD_SETTINGS(kan_settings, &settings)->nodes = cases[i][1];
         g_assert_false(training_resolve(&settings, data, &error));
         assert_refused(error, cases[i][2]);
     }
@@ -204,7 +206,7 @@ static void reports_divergence(void)
 {
     training_settings settings =
         train_defaults("kan", "local-sgd", (const char *[]){"generated:triangle,rows=2000", NULL});
-    settings.step = 50;
+    settings.local.step = 50;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_assert_cmpint(run->status, ==, TRAINING_DIVERGED);

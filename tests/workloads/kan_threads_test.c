@@ -47,10 +47,10 @@ static void threads_learn_together(void)
     training_settings settings =
         train_defaults("kan", "threads", (const char *[]){"generated:triangle,rows=4000", NULL});
     settings.workers = THREADS;
-    settings.shape = "16x1";
-    settings.nodes = "3x10";
-    settings.candidates = 2;
-    settings.passes = 10;
+    WORKLOAD_SETTINGS(kan_settings, &settings)->shape = "16x1";
+    WORKLOAD_SETTINGS(kan_settings, &settings)->nodes = "3x10";
+    WORKLOAD_SETTINGS(kan_settings, &settings)->candidates = 2;
+    settings.stop.passes = 10;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train_prepare(settings, data);
     lone_rank rank = {{&(const net_ops){.observe = observe}, .size = 1}, training_task(run)};

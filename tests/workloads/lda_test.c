@@ -9,8 +9,8 @@ static training_settings settings_for(const char *const *data, int workers, int 
 {
     training_settings settings = train_defaults("lda", "ps", data);
     settings.workers = workers;
-    settings.topics = topics;
-    settings.passes = passes;
+    WORKLOAD_SETTINGS(lda_settings, &settings)->topics = topics;
+    settings.stop.passes = passes;
     return settings;
 }
 
@@ -18,7 +18,7 @@ static training_settings settings_for(const char *const *data, int workers, int 
 static void recount(const training *run, const training_state *state, double *by_word, double *by_document)
 {
     const corpus *text = lda_data_of(run)->text;
-    size_t topics = run->settings.topics;
+    size_t topics = WORKLOAD_SETTINGS(lda_settings, &run->settings)->topics;
     for (int worker = 0; worker < run->settings.workers; worker++) {
         const lda_topic *topic = g_bytes_get_data(state->locals->pdata[worker], NULL);
         for (size_t i = run->shards->starts[worker]; i < run->shards->starts[worker + 1]; i++) {
@@ -45,22 +45,24 @@ static double log_polya(const double *counts, size_t count, size_t stride, doubl
 static double log_joint(const training *run, const training_state *state)
 {
     const corpus *text = lda_data_of(run)->text;
-    size_t topics = run->settings.topics;
+    size_t topics = WORKLOAD_SETTINGS(lda_settings, &run->settings)->topics;
     g_autofree double *by_word = g_new0(double, text->words *topics);
     g_autofree double *by_document = g_new0(double, text->documents *topics);
     recount(run, state, by_word, by_document);
     double sum = 0;
     for (size_t topic = 0; topic < topics; topic++)
-        sum += log_polya(by_word + topic, text->words, topics, run->settings.beta);
+        sum += log_polya(by_word + topic, text->words, topics,
+                         WORKLOAD_SETTINGS(lda_settings, &run->settings)->beta);
     for (size_t document = 0; document < text->documents; document++)
-        sum += log_polya(by_document + document * topics, topics, 1, run->settings.alpha);
+        sum += log_polya(by_document + document * topics, topics, 1,
+                         WORKLOAD_SETTINGS(lda_settings, &run->settings)->alpha);
     return sum;
 }
 
 static void assert_counts_match(const training *run)
 {
     const corpus *text = lda_data_of(run)->text;
-    size_t topics = run->settings.topics;
+    size_t topics = WORKLOAD_SETTINGS(lda_settings, &run->settings)->topics;
     g_autofree double *by_word = g_new0(double, text->words *topics);
     g_autofree double *by_document = g_new0(double, text->documents *topics);
     recount(run, run->current, by_word, by_document);
@@ -141,8 +143,8 @@ static void early_sends_close_most_of_the_gap(void)
     training_settings settings = settings_for(
         (const char *[]){"generated:corpus,rows=160,words=300,topics=10,length=50", NULL}, 1, 10, 100);
     g_autoptr(dataset) data = train_load(&settings);
-    settings.target = 4.7;
-    settings.speed_flops = 1e6;
+    settings.stop.target = 4.7;
+    settings.cluster.speed_flops = 1e6;
     settings.quantum = 0.05;
     double alone = passes_to_target(settings, data);
     settings.workers = 16;
@@ -173,10 +175,10 @@ static void visits_states_as_the_posterior_does(void)
     g_autofree char *path = scratch_file("tiny.lda", "2 0:2 1:1\n2 1:1 2:1\n");
     training_settings settings = settings_for((const char *[]){path, NULL}, 1, TINY_TOPICS, TINY_PASSES);
     g_autoptr(dataset) data = train_load(&settings);
-    settings.alpha = 0.7;
-    settings.beta = 0.4;
-    settings.checkpoints = true;
-    settings.evaluate_every = 1;
+    WORKLOAD_SETTINGS(lda_settings, &settings)->alpha = 0.7;
+    WORKLOAD_SETTINGS(lda_settings, &settings)->beta = 0.4;
+    settings.stop.checkpoints = true;
+    settings.stop.evaluate_every = 1;
     double visits[TINY_STATES] = {0}, chances[TINY_STATES], total = 0, chi_square = 0;
     g_autoptr(training) run = train_prepare(settings, data);
     run->on_cut = tally_state;
@@ -222,7 +224,7 @@ static void refuses_counts_that_floats_cannot_hold(void)
     g_autofree char *path = scratch_file("large.lda", text->str);
     training_settings settings = settings_for((const char *[]){path, NULL}, 1, 2, 1);
     g_autoptr(GError) error = NULL;
-    g_assert_null(settings.workload->load(&settings, &error));
+    g_assert_null(trainer_of(&settings)->load(&settings, &error));
     assert_refused(error, "occurs 17000000 times");
 }
 

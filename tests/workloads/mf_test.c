@@ -2,6 +2,7 @@
 #include "support/paths.h"
 #include "support/refusal.h"
 #include "support/train.h"
+#include "workloads/mf/mf.h"
 
 #include <math.h>
 
@@ -22,18 +23,20 @@ static void given_steps_are_plain_sgd_and_add_up(void)
     g_autofree char *first = scratch_file("ann", "ann film 5\n");
     g_autofree char *second = scratch_file("bob", "bob film 1\n");
     training_settings settings = train_defaults("mf", "ps", (const char *[]){first, second, NULL});
-    settings.step = step;
-    settings.lambda = lambda;
-    settings.passes = 1;
+    settings.local.step = step;
+    WORKLOAD_SETTINGS(mf_settings, &settings)->lambda = lambda;
+    settings.stop.passes = 1;
     g_autoptr(dataset) data = train_load(&settings);
-    for (settings.rank = 1; settings.rank <= 41; settings.rank++) {
+    for (WORKLOAD_SETTINGS(mf_settings, &settings)->rank = 1;
+         WORKLOAD_SETTINGS(mf_settings, &settings)->rank <= 41;
+         WORKLOAD_SETTINGS(mf_settings, &settings)->rank++) {
         g_autoptr(training) run = train(settings, data);
         const float *q = first_item(run->start);
         double errors[] = {rated[0], rated[1]};
         for (int user = 0; user < 2; user++)
-            for (int k = 0; k < settings.rank; k++)
+            for (int k = 0; k < WORKLOAD_SETTINGS(mf_settings, &settings)->rank; k++)
                 errors[user] -= (double)first_user(run->start, user)[k] * q[k];
-        for (int k = 0; k < settings.rank; k++) {
+        for (int k = 0; k < WORKLOAD_SETTINGS(mf_settings, &settings)->rank; k++) {
             double moved = q[k];
             for (int user = 0; user < 2; user++) {
                 double p = first_user(run->start, user)[k];
@@ -51,9 +54,9 @@ static void the_penalty_shrinks_a_rating_by_lambda(void)
 {
     g_autofree char *file = scratch_file("apart", "a x 4\nb y -2\nc z 7\n");
     training_settings settings = train_defaults("mf", "ps", (const char *[]){file, NULL});
-    settings.lambda = 0.25;
-    settings.step = 0.02;
-    settings.passes = 2000;
+    WORKLOAD_SETTINGS(mf_settings, &settings)->lambda = 0.25;
+    settings.local.step = 0.02;
+    settings.stop.passes = 2000;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_assert_cmpfloat_with_epsilon(train_objective(run), 0.25, 1e-4);
@@ -80,14 +83,14 @@ static void written_factors_predict_the_ratings_of_their_ids(void)
         scratch_file("ids.csv", "user,item,rating\n900,\"Up, Again\",5\nann,7,1\n900,7,2\n007,7,4\n");
     training_settings settings = train_defaults("mf", "ps", (const char *[]){file, NULL});
     settings.workers = 2;
-    settings.rank = 3;
-    settings.lambda = 0;
-    settings.step = 0.05;
-    settings.passes = 1000;
+    WORKLOAD_SETTINGS(mf_settings, &settings)->rank = 3;
+    WORKLOAD_SETTINGS(mf_settings, &settings)->lambda = 0;
+    settings.local.step = 0.05;
+    settings.stop.passes = 1000;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
     g_autoptr(GString) text = g_string_new(NULL);
-    settings.workload->write(run, run->current, text);
+    trainer_of(&settings)->write(run, run->current, text);
     g_auto(GStrv) lines = g_strsplit(text->str, "\n", 0);
     g_assert_cmpstr(lines[0], ==, "kind,id,factor_1,factor_2,factor_3");
     g_assert_cmpuint(g_strv_length(lines), ==, 1 + 3 + 2 + 1);
@@ -103,14 +106,14 @@ static void a_user_in_two_files_is_refused(void)
     g_autofree char *second = scratch_file("second", "cat x 1\nbob y 2\n");
     training_settings settings = train_defaults("mf", "ps", (const char *[]){first, second, NULL});
     g_autoptr(GError) error = NULL;
-    g_assert_null(settings.workload->load(&settings, &error));
+    g_assert_null(trainer_of(&settings)->load(&settings, &error));
     assert_refused(error, "user 'bob' is in an earlier file");
 }
 
 static double test_rmse(const training *run)
 {
     json_auto_t *row = json_object();
-    run->settings.workload->describe(run, run->current, row);
+    train_add_metrics(run, row);
     g_assert_true(json_is_real(json_object_get(row, "test_rmse")));
     return json_real_value(json_object_get(row, "test_rmse"));
 }
@@ -122,9 +125,9 @@ static void every_method_finds_planted_factors(void)
     const char *const names[] = {"ps", "local-sgd"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         training_settings settings = train_defaults("mf", names[i], (const char *[]){PLANTED, NULL});
-        settings.test = PLANTED ",sample=1";
-        settings.rank = 6;
-        settings.lambda = 0.02;
+        settings.data.test = PLANTED ",sample=1";
+        WORKLOAD_SETTINGS(mf_settings, &settings)->rank = 6;
+        WORKLOAD_SETTINGS(mf_settings, &settings)->lambda = 0.02;
         g_autoptr(dataset) data = train_load(&settings);
         g_autoptr(training) run = train(settings, data);
         g_assert_cmpfloat(test_rmse(run), >, 0.29);
@@ -153,9 +156,9 @@ static void automatic_steps_never_diverge(void)
     for (size_t kind = 0; kind < G_N_ELEMENTS(kinds); kind++) {
         g_autofree char *file = awkward_ratings(kinds[kind][0], kinds[kind][1], kinds[kind][2]);
         training_settings settings = train_defaults("mf", "ps", (const char *[]){file, NULL});
-        settings.rank = 4;
-        settings.passes = 20;
-        settings.evaluate_every = 1;
+        WORKLOAD_SETTINGS(mf_settings, &settings)->rank = 4;
+        settings.stop.passes = 20;
+        settings.stop.evaluate_every = 1;
         settings.quantum = 0.2;
         g_autoptr(dataset) data = train_load(&settings);
         random_stream mix = random_open(1, "settings", kind, 0);
@@ -188,7 +191,7 @@ static bool movielens_open(movielens *self)
     if (!self->test)
         return false;
     self->settings = train_defaults("mf", "ps", (const char *const *)self->files);
-    self->settings.test = self->test;
+    self->settings.data.test = self->test;
     self->data = train_load(&self->settings);
     return true;
 }
@@ -208,10 +211,13 @@ static void one_worker_matches_libmf_on_movielens(void)
     if (!movielens_open(&films))
         return;
     films.settings.workers = 1;
-    for (films.settings.rank = 8; films.settings.rank <= 32; films.settings.rank *= 4) {
+    for (WORKLOAD_SETTINGS(mf_settings, &films.settings)->rank = 8;
+         WORKLOAD_SETTINGS(mf_settings, &films.settings)->rank <= 32;
+         WORKLOAD_SETTINGS(mf_settings, &films.settings)->rank *= 4) {
         g_autoptr(training) run = train(films.settings, films.data);
-        g_assert_cmpfloat(run->settings.lambda, ==, 0.1);
-        g_assert_cmpfloat(test_rmse(run), <, films.settings.rank == 8 ? 0.8923 : 0.8821);
+        g_assert_cmpfloat(WORKLOAD_SETTINGS(mf_settings, &run->settings)->lambda, ==, 0.1);
+        g_assert_cmpfloat(test_rmse(run), <,
+                          WORKLOAD_SETTINGS(mf_settings, &films.settings)->rank == 8 ? 0.8923 : 0.8821);
     }
 }
 
@@ -224,29 +230,29 @@ static void managed_communication_beats_clocks_and_random_choice(void)
     settings->workers = settings->servers.servers = 16;
     settings->servers.colocated = true;
     settings->servers.budget_Bps = 200e6 / 8;
-    settings->speed_flops = 5e7;
-    settings->lambda = 0.05;
-    settings->target = 0.7;
-    settings->step = 0.02;
+    settings->cluster.speed_flops = 5e7;
+    WORKLOAD_SETTINGS(mf_settings, settings)->lambda = 0.05;
+    settings->stop.target = 0.7;
+    settings->local.step = 0.02;
     g_autoptr(training) managed = train(*settings, films.data);
     g_assert_cmpint(managed->status, ==, TRAINING_REACHED);
     const training_point *cost = training_last_point(managed->current);
 
     /* A lone worker needs more passes than that at half the step, so no smaller one could win. */
     settings->servers.priority = family_find(&ps_priorities, "random", NULL);
-    settings->passes = cost->passes;
-    for (int doublings = 0; doublings < 2; doublings++, settings->step *= 2) {
+    settings->stop.passes = cost->passes;
+    for (int doublings = 0; doublings < 2; doublings++, settings->local.step *= 2) {
         g_autoptr(training) unguided = train(*settings, films.data);
         g_assert_cmpint(unguided->status, !=, TRAINING_REACHED);
     }
 
     /* Its best step is the last that survives. */
     settings->servers.budget_Bps = 0;
-    settings->passes = 4 * cost->passes;
-    settings->step = 0.01;
+    settings->stop.passes = 4 * cost->passes;
+    settings->local.step = 0.01;
     g_autoptr(training) rash = train(*settings, films.data);
     g_assert_cmpint(rash->status, ==, TRAINING_DIVERGED);
-    settings->step = 0.005;
+    settings->local.step = 0.005;
     g_autoptr(training) clocked = train(*settings, films.data);
     g_assert_cmpint(clocked->status, ==, TRAINING_EXHAUSTED);
     g_assert_cmpfloat(training_last_point(clocked->current)->elapsed_s, >, 2 * cost->elapsed_s);
@@ -256,9 +262,9 @@ static void adaptive_servers_survive_steps_that_sums_do_not(void)
 {
     training_settings settings = train_defaults("mf", "ps", (const char *[]){PLANTED, NULL});
     settings.workers = 16;
-    settings.rank = 8;
-    settings.step = 0.05;
-    settings.target = 0.5;
+    WORKLOAD_SETTINGS(mf_settings, &settings)->rank = 8;
+    settings.local.step = 0.05;
+    settings.stop.target = 0.5;
     g_autoptr(dataset) data = train_load(&settings);
     const struct {
         const char *rule;

@@ -38,18 +38,19 @@ void glm_set_rows(glm_data *data, examples *rows)
 
 dataset *glm_load(const training_settings *settings, glm_loss loss, GError **error)
 {
-    const examples_request request = {.sources = settings->data,
-                                      .test_source = settings->test,
-                                      .formula = settings->formula,
-                                      .header = settings->header,
+    const examples_request request = {.sources = settings->data.files,
+                                      .test_source = settings->data.test,
+                                      .formula = settings->data.formula,
+                                      .header = settings->data.header,
+                                      .holdout = settings->data.holdout,
                                       .purpose =
                                           loss == GLM_SQUARES ? EXAMPLES_REGRESSION : EXAMPLES_TWO_CLASSES};
     g_autoptr(examples) rows = examples_read(&request, error);
     if (!rows)
         return NULL;
     uint32_t full_features = rows->features, *full_cells = examples_compact(rows);
-    if (settings->standardize == STANDARDIZE_YES ||
-        (settings->standardize == STANDARDIZE_AUTO && rows->from_table))
+    if (settings->data.standardize == STANDARDIZE_YES ||
+        (settings->data.standardize == STANDARDIZE_AUTO && rows->from_table))
         examples_standardize(rows);
     glm_data *data = g_new(glm_data, 1);
     *data = (glm_data){.base = examples_dataset(rows, describe_design(rows), free_data),
@@ -63,23 +64,27 @@ dataset *glm_load(const training_settings *settings, glm_loss loss, GError **err
     return &data->base;
 }
 
-/* A square table has rows enough to spread over servers and to choose among, and few ids to send. */
-static ps_table_spec table_for(uint32_t features)
-{
-    uint32_t columns = (uint32_t)ceil(sqrt(features));
-    return (ps_table_spec){"weights", GRADLAB_DOUBLES, (features + columns - 1) / columns, columns};
-}
+enum { TEST_LOSS, TEST_SCORE };
 
 training_layout glm_lay_out(G_GNUC_UNUSED const training_settings *settings, const dataset *data)
 {
     const glm_data *own = (const glm_data *)data;
     const examples *rows = own->rows;
-    return (training_layout){.tables = {table_for(rows->features)},
-                             .full_table = table_for(own->full_features),
-                             .full_cells = own->full_cells,
-                             .table_count = 1,
-                             .cells = rows->features,
-                             .flops_per_sample = 4 * (double)rows->offsets[rows->rows] / (double)rows->rows};
+    training_layout layout = {.tables = {training_square_table("weights", GRADLAB_DOUBLES, rows->features)},
+                              .full_table =
+                                  training_square_table("weights", GRADLAB_DOUBLES, own->full_features),
+                              .full_cells = own->full_cells,
+                              .full_count = own->full_features,
+                              .table_count = 1,
+                              .cells = rows->features,
+                              .flops_per_sample = 4 * (double)rows->offsets[rows->rows] / (double)rows->rows,
+                              .sure_flops_per_sample = 4,
+                              .thread_flops = 2e5};
+    if (own->plain_rows->test) {
+        layout.metrics[TEST_LOSS] = "test_loss";
+        layout.metrics[TEST_SCORE] = own->loss == GLM_SQUARES ? "test_rmse" : "test_accuracy";
+    }
+    return layout;
 }
 
 double glm_mean_loss(glm_loss loss, const examples *rows, const double *weights)
@@ -109,9 +114,9 @@ double glm_value(const glm_data *data, double lambda, const double *weights)
     return glm_mean_loss(data->loss, data->rows, weights) + lambda / 2 * penalty;
 }
 
-double glm_objective(const training *run, const training_state *state)
+double glm_objective(const training *run, const training_state *state, G_GNUC_UNUSED double *metrics)
 {
-    return glm_value(glm_data_of(run), run->settings.lambda, glm_weights(state));
+    return glm_value(glm_data_of(run), glm_settings_of(&run->settings)->lambda, glm_weights(state));
 }
 
 double *glm_plain_weights(const training *run, const training_state *state)
@@ -120,6 +125,25 @@ double *glm_plain_weights(const training *run, const training_state *state)
     if (run->data->basis)
         basis_to_weights(run->data->basis, glm_weights(state), weights);
     return weights;
+}
+
+static double accuracy(const examples *rows, const double *weights)
+{
+    size_t right = 0;
+    for (size_t row = 0; row < rows->rows; row++)
+        right += (glm_margin(rows, row, weights) > 0) == (rows->targets[row] > 0);
+    return (double)right / (double)rows->rows;
+}
+
+void glm_test(const training *run, const training_state *state, G_GNUC_UNUSED bool whole, double *metrics)
+{
+    const glm_data *data = glm_data_of(run);
+    const examples *rows = data->plain_rows->test;
+    if (!rows)
+        return;
+    g_autofree double *weights = glm_plain_weights(run, state);
+    metrics[TEST_LOSS] = glm_mean_loss(data->loss, rows, weights);
+    metrics[TEST_SCORE] = data->loss == GLM_SQUARES ? sqrt(metrics[TEST_LOSS]) : accuracy(rows, weights);
 }
 
 double *glm_coefficients(const training *run, const training_state *state)
@@ -153,7 +177,7 @@ double glm_written_objective(const training *run, const training_state *state)
                       ? (margin - target) * (margin - target)
                       : MAX(0, -target * margin) + log1p(exp(-fabs((double)margin)));
     }
-    return (double)(losses / rows->rows + run->settings.lambda / 2 * penalty);
+    return (double)(losses / rows->rows + glm_settings_of(&run->settings)->lambda / 2 * penalty);
 }
 
 void glm_describe_coefficients(const training *run, const training_state *state, json_t *row)

@@ -5,7 +5,16 @@
 #include "data/basis.h"
 #include "support/simd.h"
 #include "training/newton.h"
-#include "training/workload.h"
+#include "training/trainer.h"
+
+typedef struct {
+    double lambda;
+} glm_settings;
+
+static inline const glm_settings *glm_settings_of(const training_settings *settings)
+{
+    return WORKLOAD_SETTINGS(const glm_settings, settings);
+}
 
 typedef enum { GLM_SQUARES, GLM_LOGISTIC } glm_loss;
 
@@ -101,7 +110,7 @@ typedef struct {
     double first, convexity, likely_convexity;
 } glm_steps;
 
-/* The members of a workload that the two have in common. */
+/* The members of a trainer that the two have in common. */
 training_layout glm_lay_out(const training_settings *settings, const dataset *data);
 void glm_choose_steps(training *run);
 void glm_open(learner *self, GBytes *local);
@@ -109,16 +118,28 @@ void glm_close(learner *self);
 void glm_begin_pass(learner *self);
 void glm_fetch(learner *self, size_t from, size_t to);
 double glm_train(learner *self, size_t from, size_t to, bool closing);
+double glm_gradient(learner *self, size_t from, size_t to, const void *weights, void *result);
+double glm_automatic_step(const training *run, double taken);
+void glm_test(const training *run, const training_state *state, bool whole, double *metrics);
 double glm_descend(learner *self, size_t from, size_t to);
-double glm_objective(const training *run, const training_state *state);
+double glm_objective(const training *run, const training_state *state, double *metrics);
 double glm_written_objective(const training *run, const training_state *state);
 training_minimum glm_minimum(const training_settings *settings, const dataset *data);
 const dataset *glm_precondition(const training_settings *settings, const dataset *data);
 void glm_write(const training *run, const training_state *state, GString *csv);
 
-#define GLM_OPTIONS "data test header formula standardize output lambda"
-#define GLM_WORKLOAD                                                                                         \
+#define GLM_FLAGS(usual_lambda)                                                                              \
+    {                                                                                                        \
+        {"lambda", GRADLAB_NUMBER, offsetof(glm_settings, lambda), "the L2 penalty",                         \
+         .preset = (usual_lambda)},                                                                          \
+        {                                                                                                    \
+            0                                                                                                \
+        }                                                                                                    \
+    }
+#define GLM_OPTIONS "data test holdout header formula standardize output start"
+#define GLM_TRAINER                                                                                          \
     .passes = 5000, .minimum = glm_minimum, .precondition = glm_precondition, .lay_out = glm_lay_out,        \
     .initialize = glm_choose_steps, .open = glm_open, .close = glm_close, .begin_pass = glm_begin_pass,      \
-    .fetch = glm_fetch, .train = glm_train, .descend = glm_descend, .objective = glm_objective,              \
+    .fetch = glm_fetch, .gradient = glm_gradient, .descend = glm_descend, .train = glm_train,                \
+    .automatic_step = glm_automatic_step, .objective = glm_objective, .test = glm_test,                      \
     .written_objective = glm_written_objective, .write = glm_write

@@ -1,6 +1,5 @@
 /* One worker's steps for linear and logistic regression. */
 #include "support/simd.h"
-#include "training/method.h"
 #include "workloads/glm/glm.h"
 
 enum {
@@ -27,10 +26,8 @@ typedef struct {
  * are counted in samples, so that their cost does not depend on the simulation's quantum. */
 static size_t rescaling_stride(const learner *self)
 {
-    const training_settings *settings = &self->run->settings;
-    if (!settings->method->uses_servers || ps_is_synchronous(&settings->servers))
-        return 0;
-    return self->samples / settings->clocks_per_pass / RESCALINGS_A_CLOCK + 1;
+    const table_sharing *sharing = &self->run->settings.sharing;
+    return sharing->interrupted ? self->samples / sharing->sums_per_pass / RESCALINGS_A_CLOCK + 1 : 0;
 }
 
 /* Short enough that the penalty's step stays well inside its stable range, and otherwise long enough to cost
@@ -38,26 +35,27 @@ static size_t rescaling_stride(const learner *self)
 static size_t penalty_stride(const training *run)
 {
     const glm_data *data = glm_data_of(run);
-    if (!data->base.basis || run->settings.lambda == 0)
+    if (!data->base.basis || glm_settings_of(&run->settings)->lambda == 0)
         return 0;
     /* A coordinator drops the late steps, and those with the penalty would always be late. */
-    if (run->settings.method->coordinated)
+    if (run->settings.sharing.droppable)
         return 1;
-    double shrinking = run->first_step * run->settings.lambda * data->penalty_norm;
+    double shrinking = run->first_step * glm_settings_of(&run->settings)->lambda * data->penalty_norm;
     return (size_t)fmax(1, fmin(0.25 / shrinking, data->rows->features));
 }
 
 void glm_open(learner *self, G_GNUC_UNUSED GBytes *local)
 {
     glm_learner *own = self->own = g_new(glm_learner, 1);
-    *own = (glm_learner){.table = gradlab_open(self->worker, "weights"),
-                         .order = g_memdup2(self->items, self->item_count * sizeof *self->items),
-                         .gradient = self->run->settings.batch > 1 || penalty_stride(self->run)
-                                         ? g_new(double, self->run->layout.cells)
-                                         : NULL,
-                         .scale = 1,
-                         .rescaling_stride = rescaling_stride(self),
-                         .penalty_stride = penalty_stride(self->run)};
+    *own =
+        (glm_learner){.table = gradlab_open(self->worker, "weights"),
+                      .order = g_memdup2(self->items, self->item_count * sizeof *self->items),
+                      .gradient = !training_steps_by_sample(&self->run->settings) || penalty_stride(self->run)
+                                      ? g_new(double, self->run->layout.cells)
+                                      : NULL,
+                      .scale = 1,
+                      .rescaling_stride = rescaling_stride(self),
+                      .penalty_stride = penalty_stride(self->run)};
 }
 
 void glm_close(learner *self)
@@ -86,16 +84,25 @@ KERNEL_PART double slope_at(glm_loss loss, double margin, double target)
     return loss == GLM_SQUARES ? 2 * (margin - target) : -target / (1 + exp(target * margin));
 }
 
+static inline double falling_step(const glm_steps *steps, double taken)
+{
+    double slowing = 1 + steps->first * steps->convexity * taken;
+    double likely = steps->first * steps->likely_convexity * taken;
+    return steps->first / (likely > slowing * slowing ? sqrt(likely) : slowing);
+}
+
+double glm_automatic_step(const training *run, double taken)
+{
+    return falling_step(run->constants, taken);
+}
+
 static inline double step_at(const learner *self, size_t sample)
 {
-    const glm_steps *steps = self->run->constants;
     double taken = self->damping * (double)(self->pass * (int64_t)self->samples + (int64_t)sample);
     /* Every worker takes as many batches, however long its shard. */
     if (self->run->settings.batch > 1)
         taken *= (double)self->run->steps_per_pass / (double)self->samples;
-    double slowing = 1 + steps->first * steps->convexity * taken;
-    double likely = steps->first * steps->likely_convexity * taken;
-    return steps->first / (likely > slowing * slowing ? sqrt(likely) : slowing);
+    return self->pace * falling_step(self->run->constants, taken);
 }
 
 /* Shuffled rows are far apart in memory. */
@@ -138,7 +145,7 @@ static double apply_penalty(const learner *self, size_t sample, double *weights)
     const basis *changed = data->base.basis;
     double steps = (double)(sample % own->penalty_stride + 1) * step_at(self, sample);
     memset(own->gradient, 0, data->rows->features * sizeof *own->gradient);
-    basis_penalty(changed, data->rows, weights, self->run->settings.lambda, own->gradient);
+    basis_penalty(changed, data->rows, weights, glm_settings_of(&self->run->settings)->lambda, own->gradient);
     for (size_t feature = 0; feature < data->rows->features; feature++)
         weights[feature] -= steps * own->gradient[feature];
     return 4.0 * data->rows->features + 2.0 * changed->block_size * changed->block_size;
@@ -153,8 +160,9 @@ KERNEL double glm_train(learner *self, size_t from, size_t to, bool closing)
     const examples rows = *data->rows;
     double *weights = gradlab_edit_table(own->table);
     size_t stride = own->rescaling_stride, penalized = own->penalty_stride;
-    double lambda = penalized ? 0 : self->run->settings.lambda, scale = own->scale, flops = 0;
-    bool guarded = data->loss == GLM_SQUARES && self->run->settings.step == 0;
+    double lambda = penalized ? 0 : glm_settings_of(&self->run->settings)->lambda, scale = own->scale,
+           flops = 0;
+    bool guarded = data->loss == GLM_SQUARES && self->run->settings.local.step == 0;
     for (size_t sample = from; sample < to; sample++) {
         prefetch(&rows, own->order, sample, self->samples);
         size_t row = own->order[sample];
@@ -180,22 +188,46 @@ KERNEL double glm_train(learner *self, size_t from, size_t to, bool closing)
     return flops;
 }
 
+/* Writes the sum of the rows' gradients, without the penalty, and returns the flops. */
+KERNEL_PART double sum_gradients(const learner *self, size_t from, size_t to, const double *weights,
+                                 double *sum)
+{
+    const glm_learner *own = self->own;
+    const glm_data *data = glm_data_of(self->run);
+    const examples rows = *data->rows;
+    double flops = 0;
+    memset(sum, 0, rows.features * sizeof *sum);
+    for (size_t sample = from; sample < to; sample++) {
+        prefetch(&rows, own->order, sample, self->samples);
+        size_t row = own->order[sample];
+        glm_add_row(&rows, row, row_after(self, sample),
+                    slope_at(data->loss, glm_margin(&rows, row, weights), rows.targets[row]), sum);
+        flops += row_flops(&rows, row);
+    }
+    return flops;
+}
+
+KERNEL double glm_gradient(learner *self, size_t from, size_t to, const void *weights, void *result)
+{
+    const glm_data *data = glm_data_of(self->run);
+    double *gradient = result, lambda = glm_settings_of(&self->run->settings)->lambda;
+    double flops = sum_gradients(self, from, to, weights, gradient), scale = 1 / (double)(to - from);
+    for (size_t feature = 0; feature < data->rows->features; feature++)
+        gradient[feature] *= scale;
+    if (lambda > 0)
+        basis_penalty(data->base.basis, data->rows, weights, lambda, gradient);
+    return flops + 3.0 * data->rows->features;
+}
+
 KERNEL double glm_descend(learner *self, size_t from, size_t to)
 {
     glm_learner *own = self->own;
     const glm_data *data = glm_data_of(self->run);
     const examples rows = *data->rows;
-    double *weights = gradlab_edit_table(own->table), *gradient = own->gradient, flops = 3.0 * rows.features;
-    memset(gradient, 0, rows.features * sizeof *gradient);
-    for (size_t sample = from; sample < to; sample++) {
-        prefetch(&rows, own->order, sample, self->samples);
-        size_t row = own->order[sample];
-        glm_add_row(&rows, row, row_after(self, sample),
-                    slope_at(data->loss, glm_margin(&rows, row, weights), rows.targets[row]), gradient);
-        flops += row_flops(&rows, row);
-    }
+    double *weights = gradlab_edit_table(own->table), *gradient = own->gradient;
+    double flops = 3.0 * rows.features + sum_gradients(self, from, to, weights, gradient);
     double step = step_at(self, from), scale = step / (double)(to - from);
-    double lambda = self->run->settings.lambda, shrink = 1 - step * lambda;
+    double lambda = glm_settings_of(&self->run->settings)->lambda, shrink = 1 - step * lambda;
     const basis *changed = data->base.basis;
     if (changed && lambda > 0) {
         basis_penalty(changed, &rows, weights, lambda * (double)(to - from), gradient);

@@ -18,7 +18,7 @@ static dataset *load(const training_settings *settings, GError **error)
 static bool check(const training_settings *settings, const dataset *data, GError **error)
 {
     const GError *dependence = ((const glm_data *)data)->dependence;
-    return !dependence || settings->lambda > 0 ||
+    return !dependence || glm_settings_of(settings)->lambda > 0 ||
            fail_input(error, "%s, or give a --lambda above 0", dependence->message);
 }
 
@@ -53,21 +53,17 @@ static void compare_with_least_squares(const training *run, const training_state
 
 static void describe(const training *run, const training_state *state, json_t *row)
 {
-    const examples *rows = glm_data_of(run)->plain_rows, *test = rows->test;
-    g_autofree double *weights = glm_plain_weights(run, state);
+    const examples *rows = glm_data_of(run)->plain_rows;
     if (rows->from_table && rows->features <= MOST_TERMS_SHOWN && rows->rows <= MOST_ROWS_SOLVED &&
-        run->settings.lambda == 0)
+        glm_settings_of(&run->settings)->lambda == 0)
         compare_with_least_squares(run, state, row);
-    if (test)
-        json_object_set_new(row, "test_rmse", json_real(sqrt(glm_mean_loss(GLM_SQUARES, test, weights))));
     glm_describe_coefficients(run, state, row);
 }
 
-const workload workload_linear = {
-    .about = {"linear", "least-squares regression on a table or a LIBSVM file", .reads = GLM_OPTIONS},
-    .method = "gd",
-    .prefers_full_batches = true,
-    .load = load,
-    .check = check,
-    .describe = describe,
-    GLM_WORKLOAD};
+static const gradlab_flag flags[] = GLM_FLAGS("0");
+
+const gradlab_workload workload_linear = {
+    .about = {"linear", "least-squares regression on a table or a LIBSVM file",
+              GRADLAB_FLAGS(flags, glm_settings), .reads = GLM_OPTIONS, .presets = "method=gd"},
+    .trainer = &(const trainer){
+        .prefers_full_batches = true, .load = load, .check = check, .describe = describe, GLM_TRAINER}};

@@ -27,6 +27,7 @@ static void set_basis(problem *self, basis *changed, double ridge)
 {
     g_clear_pointer(&self->conditioned.base.basis, basis_free);
     self->conditioned.base.basis = changed;
+    self->conditioned.base.basis_lambda = self->lambda;
     glm_set_rows(&self->conditioned, changed->rows);
     self->conditioned.penalty_norm = ridge > 0 ? basis_most_penalty(changed, ridge) : 0;
 }
@@ -80,19 +81,21 @@ static problem *problem_for(const glm_data *data, double lambda)
     return made;
 }
 
-/* A given step is a step in the features' own weights. */
+/* A given step or optimizer works on the features' own weights. */
 const dataset *glm_precondition(const training_settings *settings, const dataset *data)
 {
-    if (settings->step > 0)
+    if (settings->local.step > 0 || !optimizer_is_plain(&settings->local))
         return data;
-    const dataset *conditioned = &problem_for((const glm_data *)data, settings->lambda)->conditioned.base;
+    const dataset *conditioned =
+        &problem_for((const glm_data *)data, glm_settings_of(settings)->lambda)->conditioned.base;
     return conditioned->basis ? conditioned : data;
 }
 
 training_minimum glm_minimum(const training_settings *settings, const dataset *data)
 {
-    problem *self = problem_for((const glm_data *)data, settings->lambda);
-    int64_t allowed = search_passes(self->conditioned.rows, settings->passes);
+    problem *self = problem_for((const glm_data *)data, glm_settings_of(settings)->lambda);
+    int64_t allowed =
+        search_passes(self->conditioned.rows, MAX(settings->stop.passes, settings->stop.rounds));
     if (isnan(self->minimum.value) && allowed > self->search.work)
         search(self, allowed, NULL);
     /* A run's row does not depend on which runs came before it. */

@@ -34,7 +34,7 @@ static double largest_eigenvalue(const examples *rows, const uint32_t *chosen, s
 static double steepest_curvature(const training *run)
 {
     const examples *rows = glm_data_of(run)->rows;
-    if (training_is_accelerated(&run->settings))
+    if (training_descends_exactly(&run->settings))
         return largest_eigenvalue(rows, NULL, rows->rows);
     double steepest = 0;
     for (int worker = 0; worker < run->settings.workers; worker++)
@@ -57,15 +57,15 @@ void glm_choose_steps(training *run)
     const training_settings *settings = &run->settings;
     const glm_data *data = glm_data_of(run);
     glm_steps *steps = run->constants = g_new(glm_steps, 1);
-    *steps = (glm_steps){.first = settings->step};
+    *steps = (glm_steps){.first = settings->local.step};
     run->cell_distance = typical_weight(data);
-    if (settings->step > 0)
+    if (settings->local.step > 0)
         return;
     double bend = glm_most_bend(data->loss);
     double curvature = settings->batch == 1 ? 2 * data->mean_norm : steepest_curvature(run);
     if (settings->batch > 1 && settings->batch != TRAINING_FULL_BATCH)
         curvature += data->most_norm / settings->batch;
-    curvature = bend * curvature + settings->lambda * data->penalty_norm;
+    curvature = bend * curvature + glm_settings_of(settings)->lambda * data->penalty_norm;
     run->first_step = steps->first = curvature > 0 ? 1 / curvature : 1;
     if (!training_is_noisy(settings))
         return;
@@ -73,5 +73,7 @@ void glm_choose_steps(training *run)
      * guess: a small part of the mean curvature of a feature. A penalty far below that would keep the noise
      * for ages, so steps also fall at least as 1 / sqrt(t), which is safe whatever the convexity. */
     steps->likely_convexity = bend * data->mean_norm / data->rows->features / 100;
-    steps->convexity = settings->lambda > 0 && !data->base.basis ? settings->lambda : steps->likely_convexity;
+    steps->convexity = glm_settings_of(settings)->lambda > 0 && !data->base.basis
+                           ? glm_settings_of(settings)->lambda
+                           : steps->likely_convexity;
 }

@@ -48,14 +48,14 @@ static kan_records rescale(const kan_data *data, const examples *rows)
 
 dataset *kan_load(const training_settings *settings, GError **error)
 {
-    const examples_request request = {settings->data, settings->test, settings->formula, EXAMPLES_FUNCTION,
-                                      settings->header};
+    const examples_request request = {settings->data.files, settings->data.test,   settings->data.formula,
+                                      EXAMPLES_FUNCTION,    settings->data.header, settings->data.holdout};
     g_autoptr(examples) rows = examples_read(&request, error);
     if (!rows)
         return NULL;
     if (!rows->from_table) {
         fail_input(error, "%s is LIBSVM text, and kan needs a table with a column a feature",
-                   *settings->data);
+                   *settings->data.files);
         return NULL;
     }
     g_autofree char *names = g_strjoinv(" + ", rows->names);

@@ -46,16 +46,16 @@ static bool plan(const training_settings *settings, const dataset *data, kan_net
 {
     *network = (kan_network){0};
     uint32_t units[KAN_MOST_LAYERS], nodes[KAN_MOST_LAYERS];
-    int depth = parse_sizes("shape", settings->shape, 1, units, error);
-    int listed = depth ? parse_sizes("nodes", settings->nodes, 2, nodes, error) : 0;
+    int depth = parse_sizes("shape", kan_settings_of(settings)->shape, 1, units, error);
+    int listed = depth ? parse_sizes("nodes", kan_settings_of(settings)->nodes, 2, nodes, error) : 0;
     if (!listed)
         return false;
     if (units[depth - 1] != 1)
         return fail_input(error, "there is one target, so --shape must end in 1, as in %sx1",
-                          settings->shape);
+                          kan_settings_of(settings)->shape);
     if (listed != depth)
         return fail_input(error, "--nodes %s must have one number for each of the %d layers of --shape %s",
-                          settings->nodes, depth, settings->shape);
+                          kan_settings_of(settings)->nodes, depth, kan_settings_of(settings)->shape);
     for (int level = 0; level < depth; level++)
         add_layer(network, level ? units[level - 1] : ((const kan_data *)data)->features, units[level],
                   nodes[level]);
@@ -74,15 +74,20 @@ static training_layout lay_out(const training_settings *settings, const dataset 
 {
     kan_network network;
     plan(settings, data, &network, NULL);
-    g_autofree char *name = g_strdup_printf("shape %s with nodes %s", settings->shape, settings->nodes);
-    uint32_t columns = (uint32_t)ceil(sqrt((double)network.cells));
+    g_autofree char *name = g_strdup_printf("shape %s with nodes %s", kan_settings_of(settings)->shape,
+                                            kan_settings_of(settings)->nodes);
+    bool tested = ((const kan_data *)data)->test.count;
     return (training_layout){
-        .tables = {{g_intern_string(name), GRADLAB_FLOATS, (network.cells + columns - 1) / columns, columns}},
+        .tables = {training_square_table(g_intern_string(name), GRADLAB_FLOATS, network.cells)},
         .table_count = 1,
         .cells = network.cells,
-        .flops_per_sample = settings->candidates > 1
-                                ? network.forward_flops + network.learning_flops / settings->candidates
-                                : network.learning_flops};
+        .metrics = {tested ? "test_rmse" : NULL, tested ? "test_pearson" : NULL},
+        .sure_flops_per_sample = kan_settings_of(settings)->candidates > 1 ? 0 : network.learning_flops,
+        .thread_flops = 1e6,
+        .flops_per_sample =
+            kan_settings_of(settings)->candidates > 1
+                ? network.forward_flops + network.learning_flops / kan_settings_of(settings)->candidates
+                : network.learning_flops};
 }
 
 static float *model_of(const training_state *state)
@@ -131,21 +136,20 @@ static double score(const training *run, const training_state *state, const kan_
     return sqrt(squares / (double)records->count) * data->ranges[data->features];
 }
 
-static double objective(const training *run, const training_state *state)
+static double objective(const training *run, const training_state *state, G_GNUC_UNUSED double *metrics)
 {
     return score(run, state, &kan_data_of(run)->training, NULL);
 }
 
-static void describe(const training *run, const training_state *state, json_t *row)
+static void test(const training *run, const training_state *state, G_GNUC_UNUSED bool whole, double *metrics)
 {
     const kan_data *data = kan_data_of(run);
     if (!data->test.count)
         return;
     g_autofree float *predictions = g_new(float, data->test.count);
-    json_object_set_new(row, "test_rmse", json_real(score(run, state, &data->test, predictions)));
-    double pearson = gsl_stats_float_correlation(predictions, 1, data->test.values + data->features,
-                                                 data->features + 1, data->test.count);
-    json_object_set_new(row, "test_pearson", isfinite(pearson) ? json_real(pearson) : json_null());
+    metrics[0] = score(run, state, &data->test, predictions);
+    metrics[1] = gsl_stats_float_correlation(predictions, 1, data->test.values + data->features,
+                                             data->features + 1, data->test.count);
 }
 
 static void write_edge(const training *run, const training_state *state, int level, uint32_t unit,
@@ -177,22 +181,30 @@ static void write_edges(const training *run, const training_state *state, GStrin
                 write_edge(run, state, level, unit, edge, csv);
 }
 
-const workload workload_kan = {
+static const gradlab_flag flags[] = {
+    {"shape", GRADLAB_TEXT, offsetof(kan_settings, shape), "the units of each layer", .preset = "70x1",
+     .placeholder = "NxN"},
+    {"nodes", GRADLAB_TEXT, offsetof(kan_settings, nodes), "the nodes of an edge into each layer",
+     .preset = "3x30", .placeholder = "NxN"},
+    {"candidates", GRADLAB_INTEGER, offsetof(kan_settings, candidates),
+     "records scored for each step, which learns from the worst fitted", .preset = "1", .least = 1},
+    {0}};
+
+const gradlab_workload workload_kan = {
     .about = {"kan", "a Kolmogorov-Arnold network, by the Newton-Kaczmarz method",
-              .reads = "data test header formula output shape nodes candidates atomics"},
-    .method = "local-sgd",
-    .passes = 15,
-    .local_steps = 100,
-    .has_atomic_kernel = true,
-    .load = kan_load,
-    .check = check,
-    .lay_out = lay_out,
-    .initialize = initialize,
-    .open = kan_open,
-    .close = kan_close,
-    .begin_pass = kan_begin_pass,
-    .fetch = kan_fetch,
-    .train = kan_train,
-    .objective = objective,
-    .describe = describe,
-    .write = write_edges};
+              GRADLAB_FLAGS(flags, kan_settings), .reads = "data test holdout header formula output start",
+              .presets = "method=local-sgd passes=15"},
+    .trainer = &(const trainer){.local_steps = 100,
+                                .has_atomic_kernel = true,
+                                .load = kan_load,
+                                .check = check,
+                                .lay_out = lay_out,
+                                .initialize = initialize,
+                                .open = kan_open,
+                                .close = kan_close,
+                                .begin_pass = kan_begin_pass,
+                                .fetch = kan_fetch,
+                                .train = kan_train,
+                                .objective = objective,
+                                .test = test,
+                                .write = write_edges}};

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "data/examples.h"
-#include "training/workload.h"
+#include "training/trainer.h"
 
 enum { KAN_MOST_LAYERS = 32, KAN_LANES = 8 };
 
@@ -15,6 +15,16 @@ enum { KAN_MOST_LAYERS = 32, KAN_LANES = 8 };
 /* The first layer's domains hold every training record from the start, so their ends are this constant. The
  * model's cells for them are not read: a compressor's noise there would shift every input. */
 #define KAN_INPUT_END (0.5F + KAN_MARGIN)
+
+typedef struct {
+    const char *shape, *nodes; /* as in "70x1" */
+    int candidates;            /* samples scored for each that is learnt from */
+} kan_settings;
+
+static inline const kan_settings *kan_settings_of(const training_settings *settings)
+{
+    return WORKLOAD_SETTINGS(const kan_settings, settings);
+}
 
 typedef struct {
     size_t count;

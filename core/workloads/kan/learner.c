@@ -1,6 +1,5 @@
 /* One worker's walk through its records. With several candidates, it scores that many records and learns
  * from the one with the largest residual; all of them count as samples. */
-#include "training/method.h"
 #include "workloads/kan/kernel.h"
 
 #define PUBLISHED_STEP 0.3F
@@ -42,11 +41,11 @@ void kan_fetch(learner *self, size_t from, size_t to)
 static float step_of(const learner *self)
 {
     const training_settings *settings = &self->run->settings;
-    if (settings->step > 0)
-        return (float)settings->step;
+    if (settings->local.step > 0)
+        return (float)settings->local.step;
     /* A constant step leaves the fit jittering. Averaging takes some of that out of the copies, which leaves
      * room for longer steps. */
-    int copies = settings->method->uses_threads ? 1 : settings->workers;
+    int copies = settings->sharing.copies;
     return PUBLISHED_STEP * fminf(cbrtf((float)copies), 2) / (1 + (float)self->pass / HALVING_PASSES);
 }
 
@@ -69,7 +68,8 @@ static const float *worst_fitted(const learner *self, const float *model, size_t
     for (size_t sample = first; sample < end; sample++) {
         const float *record = record_at(self, sample);
         float residual = fabsf(record[kan_data_of(self->run)->features] -
-                               kan_predict(((kan_learner *)self->own)->scratch, model, self->atomic, record));
+                               kan_predict(((kan_learner *)self->own)->scratch, model,
+                                           self->run->settings.sharing.atomic, record));
         if (!worst || residual > most) {
             worst = record;
             most = residual;
@@ -85,15 +85,15 @@ double kan_train(learner *self, size_t from, size_t to, G_GNUC_UNUSED bool closi
     if (from == to)
         return 0;
     const kan_network *network = self->run->constants;
-    float *model = gradlab_edit_table(own->table), step = step_of(self);
-    size_t candidates = self->run->settings.candidates;
+    float *model = gradlab_edit_table(own->table), step = (float)self->pace * step_of(self);
+    size_t candidates = kan_settings_of(&self->run->settings)->candidates;
     double flops = 0;
     for (size_t first = from - from % candidates, end; first < to; first = end) {
         end = MIN(first + candidates, self->samples);
         if (end > to)
             break;
         bool chooses = end - first > 1;
-        kan_learn(own->scratch, model, self->atomic,
+        kan_learn(own->scratch, model, self->run->settings.sharing.atomic,
                   chooses ? worst_fitted(self, model, first, end) : record_at(self, first), step);
         flops += network->learning_flops + (chooses ? (double)(end - first) * network->forward_flops : 0);
     }

@@ -31,7 +31,7 @@ static bool check_counts(const corpus *text, GError **error)
 
 static dataset *load(const training_settings *settings, GError **error)
 {
-    g_autoptr(corpus) text = corpus_read(settings->data, settings->vocabulary, error);
+    g_autoptr(corpus) text = corpus_read(settings->data.files, lda_settings_of(settings)->vocabulary, error);
     if (!text || !check_counts(text, error))
         return NULL;
     uint32_t *lengths = g_new(uint32_t, text->documents);
@@ -44,18 +44,20 @@ static dataset *load(const training_settings *settings, GError **error)
                                 .files = text->files,
                                 .file_starts = text->file_starts,
                                 .notes = text->notes,
-                                .companion = text->found_vocabulary,
+                                .companions = data->companions,
                                 .hash = text->hash,
                                 .free = free_data},
-                       .lengths = lengths};
+                       .lengths = lengths,
+                       .companions = {text->found_vocabulary}};
     data->text = g_steal_pointer(&text);
     return &data->base;
 }
 
 static bool check(const training_settings *settings, G_GNUC_UNUSED const dataset *data, GError **error)
 {
-    if (settings->step != 0)
-        return fail_input(error, "lda samples topics and takes no steps, so it has no --step");
+    if (settings->local.step != 0 || settings->local.schedule != SCHEDULE_CONSTANT || settings->local.warmup)
+        return fail_input(
+            error, "lda samples topics and takes no steps, so it has no --step, --schedule or --warmup");
     if (settings->servers.rule && settings->servers.rule->change)
         return fail_input(error, "lda's updates are counts, which servers must sum and not pass through %s",
                           settings->servers.rule->about.name);
@@ -65,10 +67,11 @@ static bool check(const training_settings *settings, G_GNUC_UNUSED const dataset
 static training_layout lay_out(const training_settings *settings, const dataset *data)
 {
     uint32_t words = ((const lda_data *)data)->text->words;
-    return (training_layout){.tables = {[LDA_WORDS] = {"words", GRADLAB_SPARSE, words, settings->topics},
-                                        [LDA_TOTALS] = {"totals", GRADLAB_DOUBLES, 1, settings->topics}},
-                             .table_count = 2,
-                             .flops_per_sample = 30 + 6 * sqrt(settings->topics)};
+    return (training_layout){
+        .tables = {[LDA_WORDS] = {"words", GRADLAB_SPARSE, words, lda_settings_of(settings)->topics},
+                   [LDA_TOTALS] = {"totals", GRADLAB_DOUBLES, 1, lda_settings_of(settings)->topics}},
+        .table_count = 2,
+        .flops_per_sample = 30 + 6 * sqrt(lda_settings_of(settings)->topics)};
 }
 
 /* A document's first topics do not depend on which worker has it. */
@@ -82,7 +85,7 @@ static void initialize(training *run)
             uint32_t document = shards->order[i];
             random_stream stream = random_open(run->settings.seed, "first topics", 0, document);
             for (size_t token = text->starts[document]; token < text->starts[document + 1]; token++) {
-                lda_topic topic = *next++ = random_below(&stream, run->settings.topics);
+                lda_topic topic = *next++ = random_below(&stream, lda_settings_of(&run->settings)->topics);
                 ps_sparse.inc(ps_model_row(run->start->model, text->tokens[token]), topic, 1);
                 lda_totals(run->start->model)[topic]++;
             }
@@ -99,21 +102,31 @@ static void describe(const training *run, G_GNUC_UNUSED const training_state *st
     json_object_set_new(row, "words", json_integer(text->words));
 }
 
-const workload workload_lda = {.about = {"lda", "topics of documents, by collapsed Gibbs sampling",
-                                         .reads = "data vocabulary output topics alpha beta"},
-                               .method = "ps",
-                               .passes = 200,
-                               .sums_safely = true,
-                               .load = load,
-                               .check = check,
-                               .lay_out = lay_out,
-                               .initialize = initialize,
-                               .open = lda_open,
-                               .close = lda_close,
-                               .begin_pass = lda_begin_pass,
-                               .fetch = lda_fetch,
-                               .train = lda_train,
-                               .save = lda_save,
-                               .objective = lda_objective,
-                               .describe = describe,
-                               .write = lda_write};
+static const gradlab_flag flags[] = {
+    {"vocabulary", GRADLAB_FILE, offsetof(lda_settings, vocabulary),
+     "a word a line, for a corpus of numbers; by default one that lies beside it", .shapes_data = true},
+    {"topics", GRADLAB_INTEGER, offsetof(lda_settings, topics), "topics to learn", .preset = "20", .least = 1,
+     .most = UINT16_MAX},
+    {"alpha", GRADLAB_NUMBER, offsetof(lda_settings, alpha), "the prior weight of each topic in a document",
+     .preset = "0.1", .least = 1e-6, .most = 1e6},
+    {"beta", GRADLAB_NUMBER, offsetof(lda_settings, beta), "the prior weight of each word in a topic",
+     .preset = "0.01", .least = 1e-6, .most = 1e6},
+    {0}};
+
+const gradlab_workload workload_lda = {.about = {"lda", "topics of documents, by collapsed Gibbs sampling",
+                                                 GRADLAB_FLAGS(flags, lda_settings), .reads = "data output",
+                                                 .presets = "method=ps passes=200"},
+                                       .trainer = &(const trainer){.sums_safely = true,
+                                                                   .load = load,
+                                                                   .check = check,
+                                                                   .lay_out = lay_out,
+                                                                   .initialize = initialize,
+                                                                   .open = lda_open,
+                                                                   .close = lda_close,
+                                                                   .begin_pass = lda_begin_pass,
+                                                                   .fetch = lda_fetch,
+                                                                   .train = lda_train,
+                                                                   .save = lda_save,
+                                                                   .objective = lda_objective,
+                                                                   .describe = describe,
+                                                                   .write = lda_write}};

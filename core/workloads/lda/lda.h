@@ -5,7 +5,18 @@
 #pragma once
 
 #include "data/corpus.h"
-#include "training/workload.h"
+#include "training/trainer.h"
+
+typedef struct {
+    const char *vocabulary;
+    int topics;
+    double alpha, beta;
+} lda_settings;
+
+static inline const lda_settings *lda_settings_of(const training_settings *settings)
+{
+    return WORKLOAD_SETTINGS(const lda_settings, settings);
+}
 
 typedef uint16_t lda_topic;
 
@@ -15,6 +26,7 @@ typedef struct {
     dataset base;
     corpus *text;
     uint32_t *lengths; /* of the documents */
+    char *companions[2];
 } lda_data;
 
 static inline const lda_data *lda_data_of(const training *run)
@@ -40,5 +52,5 @@ double lda_train(learner *self, size_t from, size_t to, bool closing);
 void lda_save(const learner *self, wire_writer *local);
 
 /* -ln p(w, z) per token. */
-double lda_objective(const training *run, const training_state *state);
+double lda_objective(const training *run, const training_state *state, double *metrics);
 void lda_write(const training *run, const training_state *state, GString *csv);

@@ -36,8 +36,8 @@ lda_order lda_order_new(const learner *student)
 {
     const lda_data *data = lda_data_of(student->run);
     uint32_t documents = student->item_count;
-    lda_order self = {.block_documents =
-                          MIN(documents, (uint32_t)BLOCK_CELLS / student->run->settings.topics),
+    lda_order self = {.block_documents = MIN(documents, (uint32_t)BLOCK_CELLS /
+                                                            lda_settings_of(&student->run->settings)->topics),
                       .starts = g_new0(uint32_t, documents + 1),
                       .visits = g_new0(lda_visit, student->samples + LDA_LOOK_AHEAD),
                       .run_words = g_array_new(false, false, sizeof(uint32_t)),

@@ -30,15 +30,15 @@ static double words_likelihood(const training *run, const ps_model *model)
 {
     uint32_t words = lda_data_of(run)->text->words;
     rising_factorial cell, total;
-    tabulate(&cell, run->settings.beta);
-    tabulate(&total, run->settings.beta * words);
+    tabulate(&cell, lda_settings_of(&run->settings)->beta);
+    tabulate(&total, lda_settings_of(&run->settings)->beta * words);
     double sum = 0;
     for (uint32_t word = 0; word < words; word++) {
         ps_cells counts = lda_word_counts(model, word);
         for (uint32_t i = 0; i < counts.count; i++)
             sum += log_rising(&cell, (uint32_t)((const gradlab_entry *)counts.data)[i].value);
     }
-    for (int topic = 0; topic < run->settings.topics; topic++)
+    for (int topic = 0; topic < lda_settings_of(&run->settings)->topics; topic++)
         sum -= log_rising(&total, (uint32_t)lda_totals(model)[topic]);
     return sum;
 }
@@ -48,9 +48,9 @@ static double topics_likelihood(const training *run, const GPtrArray *locals)
 {
     const partition *shards = run->shards;
     rising_factorial cell, total;
-    tabulate(&cell, run->settings.alpha);
-    tabulate(&total, run->settings.alpha * run->settings.topics);
-    g_autofree uint32_t *counts = g_new0(uint32_t, run->settings.topics);
+    tabulate(&cell, lda_settings_of(&run->settings)->alpha);
+    tabulate(&total, lda_settings_of(&run->settings)->alpha * lda_settings_of(&run->settings)->topics);
+    g_autofree uint32_t *counts = g_new0(uint32_t, lda_settings_of(&run->settings)->topics);
     double sum = 0;
     for (int worker = 0; worker < shards->shards; worker++) {
         const lda_topic *topics = g_bytes_get_data(locals->pdata[worker], NULL);
@@ -69,7 +69,7 @@ static double topics_likelihood(const training *run, const GPtrArray *locals)
     return sum;
 }
 
-double lda_objective(const training *run, const training_state *state)
+double lda_objective(const training *run, const training_state *state, G_GNUC_UNUSED double *metrics)
 {
     return -(words_likelihood(run, state->model) + topics_likelihood(run, state->locals)) /
            (double)run->data->samples;
@@ -91,16 +91,16 @@ static void offer(top_words top, gradlab_entry word)
 void lda_write(const training *run, const training_state *state, GString *csv)
 {
     const corpus *text = lda_data_of(run)->text;
-    g_autofree top_words *tops = g_new0(top_words, run->settings.topics);
+    g_autofree top_words *tops = g_new0(top_words, lda_settings_of(&run->settings)->topics);
     for (uint32_t word = 0; word < text->words; word++) {
         ps_cells counts = lda_word_counts(state->model, word);
         const gradlab_entry *entries = counts.data;
         for (uint32_t i = 0; i < counts.count; i++)
             offer(tops[entries[i].column], (gradlab_entry){word, entries[i].value});
     }
-    double beta = run->settings.beta;
+    double beta = lda_settings_of(&run->settings)->beta;
     g_string_append(csv, "topic,rank,word,count,probability\n");
-    for (int topic = 0; topic < run->settings.topics; topic++)
+    for (int topic = 0; topic < lda_settings_of(&run->settings)->topics; topic++)
         for (int rank = 0; rank < TOP_WORDS && tops[topic][rank].value > 0; rank++) {
             gradlab_entry word = tops[topic][rank];
             g_autofree char *spelling = corpus_word(text, word.column);

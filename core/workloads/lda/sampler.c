@@ -41,16 +41,16 @@ typedef struct {
 void lda_open(learner *self, GBytes *local)
 {
     const training_settings *settings = &self->run->settings;
-    size_t topics = settings->topics;
+    size_t topics = lda_settings_of(settings)->topics;
     sampler *own = self->own = g_new(sampler, 1);
     *own = (sampler){.word_table = gradlab_open(self->worker, "words"),
                      .total_table = gradlab_open(self->worker, "totals"),
                      .order = lda_order_new(self),
                      .topics = g_memdup2(g_bytes_get_data(local, NULL), g_bytes_get_size(local)),
                      .topic_count = topics,
-                     .alpha = (float)settings->alpha,
-                     .beta = (float)settings->beta,
-                     .all_beta = settings->beta * lda_data_of(self->run)->text->words,
+                     .alpha = (float)lda_settings_of(settings)->alpha,
+                     .beta = (float)lda_settings_of(settings)->beta,
+                     .all_beta = lda_settings_of(settings)->beta * lda_data_of(self->run)->text->words,
                      .reciprocals = g_new(float, topics),
                      .slot_of = memset(g_new(uint16_t, topics), 0xff, topics * sizeof(uint16_t)),
                      .changes = g_new0(gradlab_entry, topics + LANES),

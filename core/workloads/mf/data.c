@@ -83,9 +83,10 @@ static void summarize(mf_data *data)
 
 dataset *mf_load(const training_settings *settings, GError **error)
 {
-    const ratings_request request = {settings->data, settings->test, settings->formula, settings->header};
+    const ratings_request request = {settings->data.files, settings->data.test, settings->data.formula,
+                                     settings->data.header, settings->data.holdout};
     g_autoptr(ratings) source = ratings_read(&request, error);
-    if (!source || !split_users(source, settings->data, error))
+    if (!source || !split_users(source, settings->data.files, error))
         return NULL;
     size_t users = dictionary_size(source->users);
     mf_data *data = g_new(mf_data, 1);

@@ -3,7 +3,6 @@
  *     p += step (e q - lambda p)        q += step (e p - lambda q)
  *
  * A pass shuffles bursts of a few ratings by one user, which stay in the cache together. */
-#include "training/method.h"
 #include "workloads/mf/mf.h"
 
 #include <math.h>
@@ -65,7 +64,8 @@ void mf_close(learner *self)
 void mf_save(const learner *self, wire_writer *local)
 {
     const mf_learner *own = self->own;
-    wire_put(local, own->users, self->item_count * self->run->settings.rank * sizeof *own->users);
+    wire_put(local, own->users,
+             self->item_count * mf_settings_of(&self->run->settings)->rank * sizeof *own->users);
 }
 
 static burst burst_at(const mf_learner *own, size_t place)
@@ -149,15 +149,16 @@ typedef struct {
 static step_rule choose_steps(const learner *self)
 {
     const training_settings *settings = &self->run->settings;
-    if (settings->step > 0)
-        return (step_rule){.step = (float)settings->step};
-    double size = self->run->data->blank_objective + settings->lambda;
+    if (settings->local.step > 0)
+        return (step_rule){.step = (float)(self->pace * settings->local.step)};
+    double size = self->run->data->blank_objective + mf_settings_of(settings)->lambda;
     double unseen = 0;
-    if (settings->method->uses_servers)
+    if (settings->sharing.sums_per_pass)
         unseen = (1 - training_share(self->run, self->index)) * (double)(1 + self->worker->max_staleness) /
-                 settings->clocks_per_pass;
+                 settings->sharing.sums_per_pass;
     return (step_rule){
-        .step = size > 0 ? (float)(FIRST_STEP / size / (1 + (double)self->pass / HALVING_PASSES)) : 0,
+        .step = size > 0 ? (float)(self->pace * FIRST_STEP / size / (1 + (double)self->pass / HALVING_PASSES))
+                         : 0,
         .crowding = (float)(size * unseen),
         .most_size = (float)(OUTLYING * size)};
 }
@@ -200,8 +201,8 @@ KERNEL double mf_train(learner *self, size_t from, size_t to, G_GNUC_UNUSED bool
     const mf_learner *own = self->own;
     const mf_data *data = mf_data_of(self->run);
     const step_rule rule = choose_steps(self);
-    size_t rank = self->run->settings.rank;
-    float lambda = (float)self->run->settings.lambda;
+    size_t rank = mf_settings_of(&self->run->settings)->rank;
+    float lambda = (float)mf_settings_of(&self->run->settings)->lambda;
     burst next;
     for (walk path = walk_start(own, from, to); walk_next(&path, &next);) {
         prefetch_bursts(own, data->train.entries, path.place, rank);

@@ -5,7 +5,17 @@
 
 #include "data/ratings.h"
 #include "support/simd.h"
-#include "training/workload.h"
+#include "training/trainer.h"
+
+typedef struct {
+    double lambda;
+    int rank;
+} mf_settings;
+
+static inline const mf_settings *mf_settings_of(const training_settings *settings)
+{
+    return WORKLOAD_SETTINGS(const mf_settings, settings);
+}
 
 typedef struct {
     uint32_t item;

@@ -1,0 +1,15 @@
+#include "methods/methods.h"
+
+/* clang-format off */
+#define METHODS(X) \
+    X(method_gd) \
+    X(method_ps) \
+    X(method_local_sgd) \
+    X(method_diloco) \
+    X(method_gossip) \
+    X(method_backup) \
+    X(method_threads) \
+    /* end */
+/* clang-format on */
+
+FAMILY(methods, "method", gradlab_method, METHODS);

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "gradlab/method.h"
+#include "support/family.h"
+
+extern const family methods;
+extern const gradlab_method method_gd, method_ps;

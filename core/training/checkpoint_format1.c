@@ -1,0 +1,89 @@
+#include "training/checkpoint_format1.h"
+
+#include "model/state.h"
+
+bool format1_read_curve(const training *run, wire_reader block, GArray *curve)
+{
+    struct {
+        int64_t passes, samples;
+        double objective, elapsed_s;
+        net_tally tally;
+    } stored;
+    if (block.left % sizeof stored)
+        return false;
+    while (block.left) {
+        wire_get(&block, &stored, sizeof stored);
+        double rounds = ceil((double)stored.passes * training_rounds_per_pass(run) - 1e-6);
+        training_point point = {.passes = stored.passes,
+                                .rounds = (int64_t)CLAMP(rounds, 0, 1e18),
+                                .samples = stored.samples,
+                                .objective = stored.objective,
+                                .elapsed_s = stored.elapsed_s,
+                                .tally = stored.tally};
+        training_clear_metrics(&point);
+        g_array_append_val(curve, point);
+    }
+    return true;
+}
+
+/* Format 1 has a double for every cell, including those of features that no row has. */
+static size_t stored_bytes(const training *run)
+{
+    return (run->layout.full_cells ? run->layout.full_count : run->layout.cells) * sizeof(double);
+}
+
+static void keep_vector(const training *run, gradlab_state *state, const char *name, double sign,
+                        const void *stored)
+{
+    gradlab_tensor kept = gradlab_remember(state, name, run->tensors->model.kind, run->layout.cells);
+    for (size_t cell = 0; cell < kept.count; cell++) {
+        double value;
+        size_t place = run->layout.full_cells ? run->layout.full_cells[cell] : cell;
+        memcpy(&value, (const char *)stored + place * sizeof value, sizeof value);
+        gradlab_put(&kept, cell, sign * value);
+    }
+}
+
+static gradlab_state *branch_of_optimizer(const training *run, gradlab_state *state, const char *name)
+{
+    gradlab_state *own = state_branch(state, name);
+    *state_number(own, "steps") = (double)run->start->rounds;
+    return state_branch(own, run->tensors->places->tensor.name);
+}
+
+static void keep_acceleration(const training *run, gradlab_state *state, wire_reader rest)
+{
+    if (rest.left != sizeof(double) + 2 * stored_bytes(run))
+        return;
+    gradlab_state *own = branch_of_optimizer(run, state, "optimizer");
+    wire_get(&rest, state_number(own, "age"), sizeof(double));
+    keep_vector(run, own, "last_model", 1, wire_take(&rest, stored_bytes(run)));
+    keep_vector(run, own, "last_probe", 1, wire_take(&rest, stored_bytes(run)));
+}
+
+/* Under ps: a block of what the packer withheld, and the acceleration. Under gossip: a block with the
+ * worker's model. Otherwise: blocks of the residual and of DiLoCo's velocity, which followed moves and not
+ * gradients, and the acceleration. */
+GBytes *format1_read_memory(const training *run, wire_reader block)
+{
+    g_autoptr(gradlab_state) state = state_new();
+    wire_reader first = wire_get_block(&block);
+    if (run->settings.roles.servers) {
+        if (!run->layout.full_cells)
+            state_keep_blocks(state, "packer", first);
+    } else if (training_method(&run->settings)->own_models) {
+        if (first.left == stored_bytes(run))
+            keep_vector(run, state, "parameters", 1, first.next);
+    } else {
+        if (first.left == stored_bytes(run))
+            keep_vector(run, state_branch(state, "exchange"), "residual", 1, first.next);
+        wire_reader velocity = wire_get_block(&block);
+        if (velocity.left == stored_bytes(run))
+            keep_vector(run, branch_of_optimizer(run, state, "outer optimizer"), "velocity", -1,
+                        velocity.next);
+    }
+    keep_acceleration(run, state, block);
+    wire_writer written = {0};
+    state_write(state, &written);
+    return wire_finish(&written);
+}

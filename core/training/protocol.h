@@ -1,0 +1,31 @@
+/* The side of a method that only the built-in ones have: its defaults, its roles, and the code of ranks that
+ * are not plain workers. A method without one gets protocol_replicas, which calls its `round` on every
+ * worker. */
+#pragma once
+
+#include "training/monitor.h"
+
+typedef struct gradlab_protocol {
+    /* Writes the method's defaults for `batch` and `local_steps`, refuses settings that it cannot take, and
+     * changes the `roles` and the `sharing`, which start as those of workers that average their models. */
+    bool (*resolve)(training_settings *settings, const dataset *data, GError **error);
+    /* Optional: works out what all ranks share. It may be called again, once the platform is better known. */
+    void (*plan)(training *run);
+    /* Runs on every rank, and reports each point of the schedule. */
+    void (*run)(const training *run, net *self);
+    /* Optional: takes in the observer's process what a rank gave to monitor_send_note. */
+    void (*take_note)(const training *run, int rank, wire_reader note);
+    /* Optional: the textbook time of a round's communication, or NAN where no formula applies. Sets `caveat`
+     * to what that gets wrong even on the ideal network, as a phrase, if anything. */
+    double (*round_s)(const training *run, const collective_rates *rates, const char **caveat);
+} protocol;
+
+extern const protocol protocol_replicas;
+
+static inline const protocol *protocol_of(const training_settings *settings)
+{
+    return training_method(settings)->protocol ? training_method(settings)->protocol : &protocol_replicas;
+}
+
+/* The method's own settings. */
+#define METHOD_SETTINGS(type, of) ((type *)&(of)->method.settings)

@@ -1,0 +1,265 @@
+/* The calls of gradlab/method.h. */
+#include "training/replica.h"
+#include "training/trainer.h"
+
+#define REQUIRE_REPLICA(self)                                                                                \
+    do {                                                                                                     \
+        if (!(self))                                                                                         \
+            misuse("was given no replica");                                                                  \
+    } while (0)
+
+static bool has_cells(const gradlab_tensor *tensor)
+{
+    return tensor && tensor->cells && tensor->count && tensor->kind <= GRADLAB_FLOATS;
+}
+
+#define REQUIRE_WHOLE_MODEL(self, tensor)                                                                    \
+    do {                                                                                                     \
+        REQUIRE_REPLICA(self);                                                                               \
+        if (!has_cells(tensor) || (tensor)->kind != (self)->parameters.kind ||                               \
+            (tensor)->count != (self)->parameters.count)                                                     \
+            misuse("needs a tensor like gradlab_parameters, with %zu cells of its kind",                     \
+                   (self)->parameters.count);                                                                \
+    } while (0)
+
+#define REQUIRE_GRADIENTS(self)                                                                              \
+    do {                                                                                                     \
+        REQUIRE_REPLICA(self);                                                                               \
+        if (!trainer_of(&(self)->run->settings)->gradient)                                                   \
+            misuse("cannot serve %s, which has no gradients; gradlab_local_move can",                        \
+                   training_workload(&(self)->run->settings)->about.name);                                   \
+    } while (0)
+
+static int64_t current_step(const replica *self)
+{
+    return MIN(self->step, self->end_step - 1);
+}
+
+gradlab_round gradlab_this_round(gradlab_replica *self)
+{
+    REQUIRE_REPLICA(self);
+    const training_settings *settings = &self->run->settings;
+    int rank = self->net->rank;
+    return (gradlab_round){.settings = &settings->method.settings,
+                           .state = state_branch(self->state, "method"),
+                           .worker = rank,
+                           .workers = settings->workers,
+                           .number = self->rounds,
+                           .steps = (int)(self->end_step - self->first_step),
+                           .share = training_share(self->run, rank),
+                           .rate = learner_rate(self->student, current_step(self)),
+                           .shared = random_open(settings->seed, "method of all", 0, self->rounds),
+                           .own = random_open(settings->seed, "method", rank, self->rounds)};
+}
+
+gradlab_tensor gradlab_parameters(gradlab_replica *self)
+{
+    REQUIRE_REPLICA(self);
+    return self->parameters;
+}
+
+void gradlab_charge(gradlab_replica *self, double flops)
+{
+    REQUIRE_REPLICA(self);
+    if (!(flops >= 0 && flops < INFINITY))
+        misuse("was given %g flops", flops);
+    self->unpaid_flops += flops;
+}
+
+static exchange *network_of(replica *self)
+{
+    if (!self->network)
+        self->network = exchange_new(self->run->exchange, self->net, state_branch(self->state, "exchange"));
+    return self->network;
+}
+
+/* What the worker's update is multiplied by before it is sent. */
+static double sent_weight(const replica *self)
+{
+    return self->weight * training_damping(&self->run->settings);
+}
+
+static bool resets_errors(const replica *self)
+{
+    return self->run->settings.exchange.how.feedback == FEEDBACK_RESET && self->weight > 0;
+}
+
+/* For the last of these steps, which took `flops` together. */
+static double backward_flops(const replica *self, int64_t steps, double flops)
+{
+    const training *run = self->run;
+    double per_sample = tensor_list_backward_flops(run->tensors);
+    if (per_sample > 0)
+        return per_sample * (double)learner_batch_size(run, self->student->samples, self->student->step);
+    return run->settings.exchange.backward_share * flops / (double)steps;
+}
+
+/* Under error reset, the gradient is taken where the unsent ones would have led, and goes out with them. */
+static double gradient_past_residual(replica *self, int64_t step)
+{
+    gradlab_tensor unsent = replica_spare(self, 0), ahead = replica_spare(self, 1);
+    memset(unsent.cells, 0, tensor_list_bytes(self->run->tensors));
+    double flops = exchange_release(network_of(self), 1 / sent_weight(self), unsent.cells);
+    gradlab_assign(&ahead, 1, &self->parameters);
+    gradlab_add(&ahead, -learner_rate(self->student, step), &unsent);
+    flops += learner_gradient(self->student, step, ahead.cells);
+    gradlab_tensor gradient = tensor_list_whole(self->run->tensors, self->student->gradient);
+    gradlab_add(&gradient, 1, &unsent);
+    return flops + 3.0 * (double)unsent.count;
+}
+
+gradlab_tensor gradlab_gradient(gradlab_replica *self)
+{
+    REQUIRE_GRADIENTS(self);
+    const training *run = self->run;
+    if (self->step == self->end_step)
+        misuse("was called after the round's last batch");
+    if (self->looked_step != self->step)
+        optimizer_look_ahead(&run->settings.local, run->tensors, self->student->state,
+                             self->parameters.cells);
+    self->looked_step = self->step;
+    /* Then the average is the gradient of the workers' batches taken together. */
+    if (run->step_samples)
+        self->weight = (double)learner_batch_size(run, self->student->samples, self->step) /
+                       (double)run->step_samples[self->step % run->steps_per_pass];
+    double flops = resets_errors(self) && run->settings.local_steps == 1
+                       ? gradient_past_residual(self, self->step)
+                       : learner_gradient(self->student, self->step, self->parameters.cells);
+    self->unpaid_flops += flops;
+    self->backward_flops = backward_flops(self, 1, flops);
+    return tensor_list_whole(run->tensors, self->student->gradient);
+}
+
+bool gradlab_next_batch(gradlab_replica *self)
+{
+    REQUIRE_REPLICA(self);
+    self->step = MIN(self->step + 1, self->end_step);
+    return self->step < self->end_step;
+}
+
+void gradlab_step(gradlab_replica *self, const gradlab_tensor *gradient)
+{
+    REQUIRE_GRADIENTS(self);
+    REQUIRE_WHOLE_MODEL(self, gradient);
+    const training *run = self->run;
+    optimizer_step(&run->settings.local, run->tensors, self->student->state, self->parameters.cells,
+                   gradient->cells, learner_rate(self->student, current_step(self)));
+    self->unpaid_flops += run->step_flops;
+}
+
+void gradlab_local_steps(gradlab_replica *self)
+{
+    REQUIRE_REPLICA(self);
+    if (self->step == self->end_step)
+        return;
+    double flops = learner_run(self->student, self->step, self->end_step, true);
+    self->unpaid_flops += flops;
+    self->backward_flops = backward_flops(self, self->end_step - self->step, flops);
+    self->step = self->end_step;
+}
+
+/* Under error reset the steps start from the model plus the worker's own residual. Starting from the model
+ * alone, it would make the same unsent move round after round, and overshoot when their sum at last went out.
+ */
+gradlab_tensor gradlab_local_move(gradlab_replica *self)
+{
+    REQUIRE_REPLICA(self);
+    gradlab_tensor origin = replica_spare(self, 0), move = replica_spare(self, 1);
+    gradlab_assign(&origin, 1, &self->parameters);
+    self->weight = training_share(self->run, self->net->rank);
+    if (resets_errors(self))
+        self->unpaid_flops +=
+            exchange_release(network_of(self), 1 / sent_weight(self), self->parameters.cells);
+    gradlab_local_steps(self);
+    gradlab_assign(&move, 1, &self->parameters);
+    gradlab_add(&move, -1, &origin);
+    gradlab_assign(&self->parameters, 1, &origin);
+    self->unpaid_flops += 2.0 * (double)move.count;
+    return move;
+}
+
+void gradlab_outer_step(gradlab_replica *self, const gradlab_tensor *move)
+{
+    REQUIRE_WHOLE_MODEL(self, move);
+    const training *run = self->run;
+    const optimizer_settings *outer = &run->settings.outer;
+    if (!outer->rule.member)
+        misuse("needs a method whose `reads` has \"outer-optimizer outer-step\"");
+    gradlab_assign(move, -1, move);
+    optimizer_step(outer, run->tensors, state_branch(self->state, "outer optimizer"), self->parameters.cells,
+                   move->cells, outer->step);
+    self->unpaid_flops += optimizer_flops(outer, run->tensors);
+}
+
+void gradlab_average(gradlab_replica *self, const gradlab_tensor *update)
+{
+    REQUIRE_WHOLE_MODEL(self, update);
+    if (sent_weight(self) != 1)
+        gradlab_assign(update, sent_weight(self), update);
+    /* The step in the low bits, so that each of a round's averages has random streams of its own. */
+    uint64_t index = (uint64_t)self->first_step + ((uint64_t)self->averages++ << 40);
+    exchange_sum(network_of(self), index, self->unpaid_flops + (double)update->count,
+                 fmin(self->backward_flops, self->unpaid_flops), update->cells);
+    self->unpaid_flops = self->backward_flops = 0;
+}
+
+void gradlab_sum(gradlab_replica *self, const gradlab_tensor *tensor)
+{
+    REQUIRE_REPLICA(self);
+    if (!has_cells(tensor))
+        misuse("needs a tensor with cells");
+    const training_settings *settings = &self->run->settings;
+    collective_request request = training_collective(settings, settings->workers);
+    request.count = tensor->count;
+    request.reduction = tensor->kind == GRADLAB_DOUBLES ? &gradlab_sum_double : &gradlab_sum_float;
+    request.flops_per_element = 1;
+    collective_plan plan;
+    g_autoptr(GError) error = NULL;
+    if (!collective_plan_init(&plan, &collective_allreduce, NULL, &request, &error))
+        misuse("cannot sum this tensor: %s", error->message);
+    replica_pay(self);
+    collective_run(&plan, self->net, tensor->cells, &self->scratch);
+}
+
+typedef struct {
+    net_rounds rounds;
+    net_round round; /* yet to be handed out */
+} lone_round;
+
+static bool hand_out(net_rounds *rounds, net_round *round)
+{
+    lone_round *self = (lone_round *)rounds;
+    *round = self->round;
+    self->round.count = 0;
+    return round->count;
+}
+
+void replica_transfer(replica *self, const net_transfer *transfers, int count)
+{
+    replica_pay(self);
+    net_run_rounds(self->net, &(&(lone_round){{hand_out}, {transfers, count}})->rounds);
+}
+
+void gradlab_swap(gradlab_replica *self, int to, const gradlab_tensor *sent, int from,
+                  const gradlab_tensor *received)
+{
+    REQUIRE_REPLICA(self);
+    net_transfer transfers[2];
+    int count = 0, workers = self->run->settings.workers;
+    for (int sending = 1; sending >= 0; sending--) {
+        int peer = sending ? to : from;
+        const gradlab_tensor *tensor = sending ? sent : received;
+        if (peer == -1)
+            continue;
+        if (peer < 0 || peer >= workers || peer == self->net->rank)
+            misuse("needs another of the %d workers, or -1, and worker %d gave %d", workers, self->net->rank,
+                   peer);
+        if (!has_cells(tensor))
+            misuse("needs a tensor with cells to %s", sending ? "send" : "receive into");
+        transfers[count++] =
+            (net_transfer){peer, sending, tensor->count * gradlab_cell_bytes(tensor->kind), tensor->cells};
+    }
+    if (count == 2 && sent->cells == received->cells)
+        misuse("cannot receive into the tensor that it sends");
+    replica_transfer(self, transfers, count);
+}

@@ -1,0 +1,17 @@
+#include "workloads/workloads.h"
+
+#include "gradlab/workload.h"
+
+/* clang-format off */
+#define WORKLOADS(X) \
+    X(workload_linear) \
+    X(workload_logistic) \
+    X(workload_mf) \
+    X(workload_lda) \
+    X(workload_timing) \
+    X(workload_kan) \
+    X(workload_gpt) \
+    /* end */
+/* clang-format on */
+
+FAMILY(workloads, "workload", gradlab_workload, WORKLOADS);

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "support/family.h"
+
+extern const family workloads;
