@@ -11,7 +11,7 @@ static void run_round(gradlab_replica *self)
     } else {
         gradlab_tensor gradient = gradlab_gradient(self);
         gradlab_average(self, &gradient);
-        gradlab_step(self, &gradient);
+        gradlab_take_step(self, &gradient);
     }
 }
 

@@ -137,7 +137,7 @@ bool gradlab_next_batch(gradlab_replica *self)
     return self->step < self->end_step;
 }
 
-void gradlab_step(gradlab_replica *self, const gradlab_tensor *gradient)
+void gradlab_take_step(gradlab_replica *self, const gradlab_tensor *gradient)
 {
     REQUIRE_GRADIENTS(self);
     REQUIRE_WHOLE_MODEL(self, gradient);

@@ -5,7 +5,7 @@
  *     {
  *         gradlab_tensor gradient = gradlab_gradient(self);
  *         gradlab_average(self, &gradient);
- *         gradlab_step(self, &gradient);
+ *         gradlab_take_step(self, &gradient);
  *     }
  *
  * A round has one batch, or --local-steps of them if the method's `reads` has "local-steps". Calls that
@@ -56,7 +56,7 @@ gradlab_tensor gradlab_gradient(gradlab_replica *self);
 /* Goes on to the round's next batch, and returns whether there was one. */
 bool gradlab_next_batch(gradlab_replica *self);
 /* One step of --optimizer on the parameters. It may overwrite the gradient. */
-void gradlab_step(gradlab_replica *self, const gradlab_tensor *gradient);
+void gradlab_take_step(gradlab_replica *self, const gradlab_tensor *gradient);
 
 /* A gradient and a step for each batch that is left. Workloads without gradients, such as mf, can do this
  * too. */
