@@ -1,5 +1,7 @@
 #include "model/matmul.h"
 
+#include "model/kernels/kernels.h"
+
 #include <dnnl.h>
 #include <glib.h>
 #include <gsl/gsl_cblas.h>
@@ -8,8 +10,9 @@
 int omp_get_max_threads(void);
 void omp_set_num_threads(int count);
 
-void matmul(matmul_form form, size_t m, size_t n, size_t k, float alpha, const float *a, size_t a_stride,
-            const float *b, size_t b_stride, float beta, float *c, size_t c_stride)
+void matmul_by_library(matmul_form form, size_t m, size_t n, size_t k, float alpha, const float *a,
+                       size_t a_stride, const float *b, size_t b_stride, float beta, float *c,
+                       size_t c_stride)
 {
     /* OpenMP's threads would not survive a fork, and their number would change the bits. The setting belongs
      * to the calling thread, and a user's program gets its own back. */
@@ -34,4 +37,19 @@ void matmul_of_kind(gradlab_row_kind kind, matmul_form form, size_t m, size_t n,
         cblas_dgemm(CblasRowMajor, form == MATMUL_TN ? CblasTrans : CblasNoTrans,
                     form == MATMUL_NT ? CblasTrans : CblasNoTrans, (int)m, (int)n, (int)k, alpha, a,
                     (int)a_stride, b, (int)b_stride, beta, c, (int)n);
+}
+
+/* The library transposes a factor into a buffer first, which a thin product does not repay. */
+bool matmul_prefers_kernel(matmul_form form, size_t m, size_t n, size_t k)
+{
+    return form == MATMUL_NT && (m <= 12 ? m >= 3 && k >= 256 : m <= 128 && n <= 32 && k >= 128);
+}
+
+void matmul(matmul_form form, size_t m, size_t n, size_t k, float alpha, const float *a, size_t a_stride,
+            const float *b, size_t b_stride, float beta, float *c, size_t c_stride)
+{
+    if (matmul_prefers_kernel(form, m, n, k))
+        kernels_for_cpu()->dot_rows(m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
+    else
+        matmul_by_library(form, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
 }

@@ -4,6 +4,7 @@
 
 #include "gradlab/tables.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Which factor is transposed (T) and which is not (N). C is always [m, n]. */
@@ -24,3 +25,8 @@ matmul_function matmul;
 /* The same in either precision, for matrices whose rows have no gaps between them. */
 void matmul_of_kind(gradlab_row_kind kind, matmul_form form, size_t m, size_t n, size_t k, double alpha,
                     const void *a, const void *b, double beta, void *c);
+
+/* For benchmarks and tests: `matmul` is oneDNN's product, except on shapes for which that takes at least a
+ * quarter longer than a kernel of our own. */
+matmul_function matmul_by_library;
+bool matmul_prefers_kernel(matmul_form form, size_t m, size_t n, size_t k);

@@ -54,3 +54,36 @@ void dense_backward(const dense_layer *self, const float *parameters, size_t row
     if (self->has_bias)
         sink_column_sums(sink, self->bias, rows, outputs, d_out);
 }
+
+/* Both go through the weights row by row, so that all samples find a row in the cache. */
+void dense_forward_sparse(const dense_layer *self, const float *parameters, size_t rows,
+                          const gradlab_samples *samples, const uint32_t *indices, float *out)
+{
+    for (size_t output = 0; output < self->outputs; output++) {
+        const float *weights = parameters + self->weight + output * self->inputs;
+        for (size_t row = 0; row < rows; row++) {
+            size_t end = samples->offsets[indices[row] + 1];
+            float sum = self->has_bias ? parameters[self->bias + output] : 0;
+            for (size_t entry = samples->offsets[indices[row]]; entry < end; entry++)
+                sum += samples->values[entry] * weights[samples->columns[entry]];
+            out[row * self->outputs + output] = sum;
+        }
+    }
+}
+
+void dense_backward_sparse(const dense_layer *self, size_t rows, const gradlab_samples *samples,
+                           const uint32_t *indices, const float *d_out, gradient_sink sink)
+{
+    for (size_t output = 0; output < self->outputs; output++) {
+        size_t first_cell = self->weight + output * self->inputs;
+        sink_add_zeros(sink, first_cell, self->inputs);
+        for (size_t row = 0; row < rows; row++) {
+            size_t end = samples->offsets[indices[row] + 1];
+            float slope = sink.scale * d_out[row * self->outputs + output];
+            for (size_t entry = samples->offsets[indices[row]]; slope != 0 && entry < end; entry++)
+                sink.cells[first_cell + samples->columns[entry]] += slope * samples->values[entry];
+        }
+    }
+    if (self->has_bias)
+        sink_column_sums(sink, self->bias, rows, self->outputs, d_out);
+}

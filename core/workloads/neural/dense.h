@@ -28,3 +28,9 @@ void dense_forward(const dense_layer *self, const float *parameters, size_t rows
 /* d_out [rows, outputs]; d_in [rows, inputs] is overwritten, unless it is NULL. */
 void dense_backward(const dense_layer *self, const float *parameters, size_t rows, const float *in,
                     const float *d_out, float *d_in, gradient_sink sink);
+
+/* The same for a first layer whose rows are these LIBSVM samples, in time that follows their entries. */
+void dense_forward_sparse(const dense_layer *self, const float *parameters, size_t rows,
+                          const gradlab_samples *samples, const uint32_t *indices, float *out);
+void dense_backward_sparse(const dense_layer *self, size_t rows, const gradlab_samples *samples,
+                           const uint32_t *indices, const float *d_out, gradient_sink sink);

@@ -6,6 +6,23 @@
 
 #include <glib.h>
 #include <math.h>
+#include <string.h>
+
+void sink_add(gradient_sink sink, size_t first_cell, size_t count, const float *gradient)
+{
+    gradlab_tensor to = tensor_vector(sink.cells + first_cell, GRADLAB_FLOATS, count);
+    gradlab_tensor from = tensor_vector((float *)gradient, GRADLAB_FLOATS, count);
+    if (sink.keep == 0)
+        gradlab_assign(&to, sink.scale, &from);
+    else
+        gradlab_add(&to, sink.scale, &from);
+}
+
+void sink_add_zeros(gradient_sink sink, size_t first_cell, size_t count)
+{
+    if (sink.keep == 0)
+        memset(sink.cells + first_cell, 0, count * sizeof(float));
+}
 
 KERNEL void sink_column_sums(gradient_sink sink, size_t first_cell, size_t rows, size_t columns,
                              const float *matrix)
@@ -19,9 +36,7 @@ KERNEL void sink_column_sums(gradient_sink sink, size_t first_cell, size_t rows,
             for (size_t j = 0; j < count; j++)
                 sums[j] += matrix[row * columns + first + j];
         }
-#pragma omp simd
-        for (size_t j = 0; j < count; j++)
-            sink_put(sink, first_cell + first + j, sums[j]);
+        sink_add(sink, first_cell + first, count, sums);
     }
 }
 
@@ -51,6 +66,12 @@ size_t layer_reserve(size_t *end, size_t cells)
     size_t line = CACHE_LINE_BYTES / sizeof(float), start = *end;
     *end += (cells + line - 1) / line * line;
     return start;
+}
+
+void *arena_take(arena *self, size_t bytes)
+{
+    size_t at = layer_reserve(&self->end, (bytes + sizeof(float) - 1) / sizeof(float));
+    return self->start ? self->start + at : NULL;
 }
 
 KERNEL void relu_forward(size_t count, float *values)

@@ -22,6 +22,10 @@ static inline void sink_put(gradient_sink sink, size_t cell, float gradient)
     sink.cells[cell] = (sink.keep != 0 ? sink.cells[cell] : 0) + sink.scale * gradient;
 }
 
+/* Give the sink the gradient of `count` cells. `gradient` may be those very cells. */
+void sink_add(gradient_sink sink, size_t first_cell, size_t count, const float *gradient);
+void sink_add_zeros(gradient_sink sink, size_t first_cell, size_t count);
+
 /* Gives the sink the sums of the columns of a matrix [rows, columns], from `first_cell` on. */
 void sink_column_sums(gradient_sink sink, size_t first_cell, size_t rows, size_t columns,
                       const float *matrix);
@@ -38,6 +42,15 @@ void layer_add_flops(gradlab_model *model, double forward, double backward);
 
 /* For laying out scratch: returns `*end`, and moves it past that many floats to the next cache line. */
 size_t layer_reserve(size_t *end, size_t cells);
+
+/* The same for arrays of any type. An arena without a start only measures them. */
+typedef struct {
+    float *start;
+    size_t end;
+} arena;
+
+void *arena_take(arena *self, size_t bytes);
+#define ARENA_TAKE(self, type, count) ((type *)arena_take(self, sizeof(type) * (count)))
 
 /* Both work in place. The backward pass is given the forward pass's result. */
 void relu_forward(size_t count, float *values);

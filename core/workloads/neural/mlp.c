@@ -1,0 +1,32 @@
+/* A multilayer perceptron: fully connected layers with ReLU between them. */
+#include "workloads/neural/classifier.h"
+
+#include <math.h>
+
+typedef struct {
+    const char *shape;
+} settings;
+
+static const gradlab_flag flags[] = {
+    {"shape", GRADLAB_TEXT, offsetof(settings, shape), "the widths of the hidden layers", .preset = "200x200",
+     .placeholder = "NxN"},
+    {0},
+};
+
+static void *setup(gradlab_model *model, const void *given, const gradlab_samples *samples)
+{
+    const settings *self = given;
+    classifier_shape shape = {0};
+    if (!layer_sizes_parse(&shape.widths, model, "shape", self->shape))
+        return NULL;
+    /* The usual 0.1 suits images with pixels from 0 to 1; longer samples need less. */
+    model->step = fmin(0.1, 20 / classifier_mean_square(samples));
+    return classifier_setup(model, &shape, samples);
+}
+
+const gradlab_workload workload_mlp = {
+    .about = {"mlp", "a multilayer perceptron that classifies", GRADLAB_FLAGS(flags, settings),
+              .reads = CLASSIFIER_READS, .presets = "method=gd batch=50 passes=5"},
+    .setup = setup,
+    CLASSIFIER_FIELDS,
+};
