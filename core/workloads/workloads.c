@@ -10,6 +10,9 @@
     X(workload_lda) \
     X(workload_timing) \
     X(workload_kan) \
+    X(workload_softmax) \
+    X(workload_mlp) \
+    X(workload_cnn) \
     X(workload_gpt) \
     /* end */
 /* clang-format on */

@@ -26,7 +26,7 @@ static void *setup(gradlab_model *model, const void *given, const gradlab_sample
 
 const gradlab_workload workload_mlp = {
     .about = {"mlp", "a multilayer perceptron that classifies", GRADLAB_FLAGS(flags, settings),
-              .reads = CLASSIFIER_READS, .presets = "method=gd batch=50 passes=5"},
+              .reads = CLASSIFIER_READS, .presets = "method=gd batch=50 passes=5 evaluate-on=10000"},
     .setup = setup,
     CLASSIFIER_FIELDS,
 };
