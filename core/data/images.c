@@ -176,6 +176,8 @@ bool samples_from_images(sample_set *self, const samples_request *request, input
     }
     json_object_set_new(self->description, "image",
                         json_sprintf("[%zu,%zu,%zu]", training->channels, training->height, training->width));
+    bool standardized = request->standardize == SAMPLES_STANDARDIZE_ALL;
+    json_object_set_new(self->description, "standardized", json_string(standardized ? "yes" : "no"));
     return (!request->holdout || hold_out(self, request, error)) &&
-           (request->standardize != SAMPLES_STANDARDIZE_ALL || standardize(self, error));
+           (!standardized || standardize(self, error));
 }

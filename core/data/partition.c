@@ -128,7 +128,9 @@ const partitioner partition_round_robin = {{"round-robin", "rows are dealt to wo
                                            deal_in_turn};
 const partitioner partition_skewed = {{"skewed", "workers get unlike rows, sorted by their target"}, skew};
 const partitioner partition_dirichlet = {
-    {"dirichlet", "each class is split among workers in random, unequal shares"}, deal_by_dirichlet};
+    {"dirichlet", "each class is split among workers in random, unequal shares"},
+    deal_by_dirichlet,
+    .unequal = true};
 
 static partition *in_file_order(size_t count, int shards)
 {

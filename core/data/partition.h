@@ -26,6 +26,7 @@ typedef struct {
     member about;
     /* Rearranges `order`, which starts as 0, 1, 2... It may change `starts`, which start as equal shares. */
     void (*arrange)(const partition_request *request, partition *result);
+    bool unequal; /* it does, and its caller should not even them out */
 } partitioner;
 
 extern const family partitioners;

@@ -69,6 +69,7 @@ static bool take_rows(gradlab_samples *into, examples *rows, const examples *tra
 
 static void describe_rows(sample_set *self, const examples *rows, const samples_request *request)
 {
+    json_object_set_new(self->description, "standardized", json_string(rows->scales ? "yes" : "no"));
     if (rows->classes)
         samples_set_classes(self, rows->classes);
     if (rows->from_table)

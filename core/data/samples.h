@@ -32,7 +32,7 @@ typedef struct {
     char **companions;   /* NULL-ended paths of the labels that were found beside images; or NULL */
     bool from_table;
     /* What a user of the written model needs. Each value is a string, and a list is JSON inside that string:
-     * "classes", "features" or "first_index" or "image", and "means" and "scales" if standardized. */
+     * "classes", "features" or "first_index" or "image", "standardized", and if so "means" and "scales". */
     json_t *description;
 } sample_set;
 

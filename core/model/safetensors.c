@@ -130,8 +130,9 @@ static bool check_metadata(const json_t *header, const char *path, const json_t 
     json_object_foreach ((json_t *)metadata, key, wanted) {
         const json_t *found = json_object_get(json_object_get(header, METADATA), key);
         if (json_is_string(found) && !json_equal(found, wanted))
-            return fail_input(error, "%s is a model with the %s %.100s, but this run has %.100s", path, key,
-                              json_string_value(found), json_string_value(wanted));
+            return fail_input(
+                error, "%s is a model of other data: its metadata has %s = %.100s, but this run has %.100s",
+                path, key, json_string_value(found), json_string_value(wanted));
     }
     return true;
 }

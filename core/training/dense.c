@@ -306,7 +306,8 @@ static void write_tensors(const training *run, const training_state *state, GStr
 
 static bool read_tensors(training *run, const char *path, GError **error)
 {
-    return safetensors_read(path, run->tensors, run->start->model->tables->storage, error);
+    return safetensors_read_matching(path, run->tensors, samples_of(run->data)->description,
+                                     run->start->model->tables->storage, error);
 }
 
 const trainer trainer_dense = {.passes = 20,

@@ -54,7 +54,7 @@ static void deal(training *run)
                                        .concentration = settings->partition.concentration};
     run->shards = data->files > 1 ? partition_by_file(data->files, data->file_starts)
                                   : partition_new(settings->partition.rule, &request);
-    if (data->item_samples && data->files <= 1)
+    if (data->item_samples && data->files <= 1 && !settings->partition.rule->unequal)
         balance(run->shards, data);
     run->shard_samples = g_new0(size_t, settings->workers);
     run->steps_per_pass = 1;

@@ -52,7 +52,7 @@ static void test_writing(void)
         g_assert_cmpfloat(read[cell], ==, cells[cell]);
     GError *error = NULL;
     g_assert_false(safetensors_read_matching(path, doubles, other, read, &error));
-    assert_refused(error, "with the classes abc, but this run has ba");
+    assert_refused(error, "classes = abc, but this run has ba");
 }
 
 #define TENSOR(name, type, shape, offsets)                                                                   \

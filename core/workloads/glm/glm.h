@@ -127,6 +127,7 @@ double glm_written_objective(const training *run, const training_state *state);
 training_minimum glm_minimum(const training_settings *settings, const dataset *data);
 const dataset *glm_precondition(const training_settings *settings, const dataset *data);
 void glm_write(const training *run, const training_state *state, GString *csv);
+bool glm_read(training *run, const char *path, GError **error);
 
 #define GLM_FLAGS(usual_lambda)                                                                              \
     {                                                                                                        \
@@ -142,4 +143,4 @@ void glm_write(const training *run, const training_state *state, GString *csv);
     .initialize = glm_choose_steps, .open = glm_open, .close = glm_close, .begin_pass = glm_begin_pass,      \
     .fetch = glm_fetch, .gradient = glm_gradient, .descend = glm_descend, .train = glm_train,                \
     .automatic_step = glm_automatic_step, .objective = glm_objective, .test = glm_test,                      \
-    .written_objective = glm_written_objective, .write = glm_write
+    .written_objective = glm_written_objective, .write = glm_write, .read = glm_read

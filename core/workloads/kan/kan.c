@@ -98,7 +98,7 @@ static float *model_of(const training_state *state)
 static float *node_of(const training_state *state, const kan_layer *layer, size_t edge, size_t node,
                       size_t unit)
 {
-    return model_of(state) + layer->first_node + (edge * layer->nodes + node) * layer->width + unit;
+    return model_of(state) + kan_node_cell(layer, edge, node, unit);
 }
 
 /* Nodes start uniform in the target's range, which is so the domain of every hidden value. */
@@ -207,4 +207,5 @@ const gradlab_workload workload_kan = {
                                 .train = kan_train,
                                 .objective = objective,
                                 .test = test,
-                                .write = write_edges}};
+                                .write = write_edges,
+                                .read = kan_read}};

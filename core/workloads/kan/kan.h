@@ -65,12 +65,18 @@ static inline const float *kan_record(const kan_data *data, const kan_records *r
     return records->values + index * (data->features + 1);
 }
 
+static inline size_t kan_node_cell(const kan_layer *layer, size_t edge, size_t node, size_t unit)
+{
+    return layer->first_node + (edge * layer->nodes + node) * layer->width + unit;
+}
+
 static inline size_t kan_padded(size_t count)
 {
     return (count + KAN_LANES - 1) / KAN_LANES * KAN_LANES;
 }
 
 dataset *kan_load(const training_settings *settings, GError **error);
+bool kan_read(training *run, const char *path, GError **error);
 
 void kan_open(learner *self, GBytes *local);
 void kan_close(learner *self);

@@ -155,4 +155,5 @@ const gradlab_workload workload_mf = {
                                 .save = mf_save,
                                 .objective = objective,
                                 .test = test,
-                                .write = write_factors}};
+                                .write = write_factors,
+                                .read = mf_read}};

@@ -39,6 +39,7 @@ typedef struct {
 } mf_data;
 
 dataset *mf_load(const training_settings *settings, GError **error);
+bool mf_read(training *run, const char *path, GError **error);
 
 static inline const mf_data *mf_data_of(const training *run)
 {
