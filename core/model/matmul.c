@@ -40,16 +40,41 @@ void matmul_of_kind(gradlab_row_kind kind, matmul_form form, size_t m, size_t n,
 }
 
 /* The library transposes a factor into a buffer first, which a thin product does not repay. */
-bool matmul_prefers_kernel(matmul_form form, size_t m, size_t n, size_t k)
+static bool is_thin(matmul_form form, size_t m, size_t n, size_t k)
 {
     return form == MATMUL_NT && (m <= 12 ? m >= 3 && k >= 256 : m <= 128 && n <= 32 && k >= 128);
+}
+
+/* The longest vectors that a small product can use. */
+static size_t usable_lanes(matmul_form form, size_t n, size_t k)
+{
+    return form == MATMUL_NT ? MIN(n, k) : n;
+}
+
+/* The library spends as long on a call as on the arithmetic of a product of 32 x 32 x 32. With short vectors
+ * the kernel loses that lead sooner. */
+static bool is_small(matmul_form form, size_t m, size_t n, size_t k)
+{
+    size_t lanes = usable_lanes(form, n, k);
+    if (lanes < KERNEL_FEWEST_LANES || n > 128 ||
+        (form == MATMUL_NT && (m < 8 || k > KERNEL_MOST_TRANSPOSED)))
+        return false;
+    return m * n * k <= (lanes >= 16 ? 1 << 18 : 1 << 15);
+}
+
+bool matmul_prefers_kernel(matmul_form form, size_t m, size_t n, size_t k)
+{
+    return is_thin(form, m, n, k) || is_small(form, m, n, k);
 }
 
 void matmul(matmul_form form, size_t m, size_t n, size_t k, float alpha, const float *a, size_t a_stride,
             const float *b, size_t b_stride, float beta, float *c, size_t c_stride)
 {
-    if (matmul_prefers_kernel(form, m, n, k))
-        kernels_for_cpu()->dot_rows(m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
+    if (is_thin(form, m, n, k))
+        kernels_for_cpu()->dot_rows(form, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
+    else if (is_small(form, m, n, k))
+        kernels_within(usable_lanes(form, n, k))
+            ->small_product(form, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
     else
         matmul_by_library(form, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
 }

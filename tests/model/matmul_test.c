@@ -8,8 +8,8 @@
 #include <glib.h>
 #include <math.h>
 
-/* With gaps between the rows, which must stay as they are. `kernels` is NULL for `matmul` itself. */
-static void check_product(const kernel_set *kernels, matmul_form form, size_t m, size_t n, size_t k,
+/* With gaps between the rows, which must stay as they are. */
+static void check_product(matmul_function *multiply, matmul_form form, size_t m, size_t n, size_t k,
                           random_stream *random)
 {
     size_t gap = random_below(random, 4), c_stride = n + gap;
@@ -21,10 +21,7 @@ static void check_product(const kernel_set *kernels, matmul_form form, size_t m,
     g_autofree double *before = doubles_of(m * c_stride, c);
     for (size_t cell = 0; beta == 0 && cell < m * c_stride; cell++)
         c[cell] = cell % c_stride < n ? NAN : c[cell];
-    if (kernels)
-        kernels->dot_rows(m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
-    else
-        matmul(form, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
+    multiply(form, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
     for (size_t i = 0; i < m; i++)
         for (size_t j = 0; j < c_stride; j++) {
             double sum = 0, old = before[i * c_stride + j];
@@ -43,7 +40,7 @@ static void every_form_is_the_plain_product(void)
         size_t m = 1 + random_below(&random, 40), n = 1 + random_below(&random, 70),
                k = 1 + random_below(&random, 400);
         by_kernel += matmul_prefers_kernel(trial % 3, m, n, k);
-        check_product(NULL, trial % 3, m, n, k, &random);
+        check_product(matmul, trial % 3, m, n, k, &random);
     }
     g_assert_cmpint(by_kernel, >, 10);
 }
@@ -53,8 +50,20 @@ static void every_width_of_vector_gives_the_plain_product(void)
     random_stream random = random_open(2, "test", 0, 0);
     for (const kernel_set *const *set = kernel_sets; *set; set++)
         for (size_t trial = 0; (*set)->runs_here() && trial < 200; trial++)
-            check_product(*set, MATMUL_NT, 1 + trial % 20, 1 + random_below(&random, 13),
+            check_product((*set)->dot_rows, MATMUL_NT, 1 + trial % 20, 1 + random_below(&random, 13),
                           (*set)->lanes + random_below(&random, 70), &random);
+}
+
+static void small_products_are_plain_products(void)
+{
+    random_stream random = random_open(4, "test", 0, 0);
+    for (const kernel_set *const *set = kernel_sets; *set; set++)
+        for (size_t trial = 0; (*set)->runs_here() && trial < 600; trial++) {
+            size_t lanes = (*set)->lanes, least_k = trial % 3 == MATMUL_NT ? lanes : 1;
+            check_product((*set)->small_product, trial % 3, 1 + trial % 20,
+                          lanes + random_below(&random, 8 * lanes),
+                          least_k + random_below(&random, KERNEL_MOST_TRANSPOSED + 1 - least_k), &random);
+        }
 }
 
 enum { SIDE = 300 };
@@ -107,5 +116,6 @@ int main(int argc, char **argv)
     g_test_add_func("/matmul/threads", starts_no_threads_and_repeats_its_bits);
     g_test_add_func("/matmul/forms", every_form_is_the_plain_product);
     g_test_add_func("/matmul/kernels", every_width_of_vector_gives_the_plain_product);
+    g_test_add_func("/matmul/small", small_products_are_plain_products);
     return g_test_run();
 }

@@ -13,8 +13,13 @@ const kernel_set *const kernel_sets[] = {
 
 const kernel_set *kernels_for_cpu(void)
 {
+    return kernels_within(SIZE_MAX);
+}
+
+const kernel_set *kernels_within(size_t lanes)
+{
     const kernel_set *const *set = kernel_sets;
-    while (set[1] && !(*set)->runs_here())
+    while (set[1] && ((*set)->lanes > lanes || !(*set)->runs_here()))
         set++;
     return *set;
 }

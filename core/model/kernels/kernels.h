@@ -3,6 +3,8 @@
  * set, all compiled from template.h. */
 #pragma once
 
+#include "model/matmul.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -46,14 +48,18 @@ typedef struct {
     const uint32_t *from_offsets, *to_offsets; /* [vectors]: from the first cell of a row */
 } sparse_product;
 
+enum { KERNEL_FEWEST_LANES = 4, KERNEL_MOST_TRANSPOSED = 128 };
+
 typedef struct {
     size_t lanes; /* floats per vector */
     bool (*runs_here)(void);
 
-    /* C [m, n] = alpha A [m, k] B^T + beta C, as dot products of rows, so that neither factor is copied.
-     * k is at least the lanes. */
-    void (*dot_rows)(size_t m, size_t n, size_t k, float alpha, const float *a, size_t a_stride,
-                     const float *b, size_t b_stride, float beta, float *c, size_t c_stride);
+    /* For MATMUL_NT alone, as dot products of rows, so that neither factor is copied. k is at least the
+     * lanes. */
+    matmul_function *dot_rows;
+    /* For factors that fit the nearest cache, such as those of attention. n is at least the lanes. With
+     * MATMUL_NT so is k, which is also at most KERNEL_MOST_TRANSPOSED. */
+    matmul_function *small_product;
     void (*convolve_along_filters)(const pooled_convolution *work);
     void (*convolve_along_windows)(const pooled_convolution *work);
     void (*add_sparse_product)(const sparse_product *work);
@@ -64,3 +70,5 @@ extern const kernel_set *const kernel_sets[];
 
 /* The widest that runs here. */
 const kernel_set *kernels_for_cpu(void);
+/* The same among those with at most that many lanes, which are KERNEL_FEWEST_LANES or more. */
+const kernel_set *kernels_within(size_t lanes);

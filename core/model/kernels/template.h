@@ -14,7 +14,7 @@ typedef int32_t integers __attribute__((vector_size(4 * LANES), aligned(4), may_
 typedef float quad __attribute__((vector_size(16)));
 
 #define VECTOR_AT(cells) (*(vector *)(cells))
-#define UNROLLED_FOR(i, count) _Pragma("GCC unroll 8") for (size_t i = 0; (i) != (count); (i)++)
+#define UNROLLED_FOR(i, count) _Pragma("GCC unroll 16") for (size_t i = 0; (i) != (count); (i)++)
 #define TILE TARGET KERNEL_PART
 
 /* Calls a tile's function with its first argument, from 1 to `most` and at most 8, as a constant. */
@@ -95,8 +95,9 @@ TILE void dot_tile(size_t rows, size_t k, const float *a, size_t a_stride, const
         products[i] = sum_lanes(sums[i]);
 }
 
-TARGET static void dot_rows(size_t m, size_t n, size_t k, float alpha, const float *a, size_t a_stride,
-                            const float *b, size_t b_stride, float beta, float *c, size_t c_stride)
+TARGET static void dot_rows(G_GNUC_UNUSED matmul_form form, size_t m, size_t n, size_t k, float alpha,
+                            const float *a, size_t a_stride, const float *b, size_t b_stride, float beta,
+                            float *c, size_t c_stride)
 {
     for (size_t column = 0; column < n; column += 4) {
         const float *four[4];
@@ -122,6 +123,8 @@ TARGET static void dot_rows(size_t m, size_t n, size_t k, float alpha, const flo
         }
     }
 }
+
+#include "model/kernels/small_product.h"
 
 TILE integers choose(integers condition, integers yes, integers no)
 {
@@ -245,5 +248,10 @@ static bool runs_here(void)
     return RUNS_HERE;
 }
 
-const kernel_set KERNEL_SET = {
-    LANES, runs_here, dot_rows, convolve_along_filters, convolve_along_windows, add_sparse_product};
+const kernel_set KERNEL_SET = {LANES,
+                               runs_here,
+                               dot_rows,
+                               small_product,
+                               convolve_along_filters,
+                               convolve_along_windows,
+                               add_sparse_product};
