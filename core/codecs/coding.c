@@ -59,15 +59,18 @@ const gradlab_reduction *coding_summation(const coding *self, int phase)
     return sum;
 }
 
-static bool is_aligned(const void *address)
+/* Plain cells need no more than their own alignment, which spares a message's copy. */
+static bool is_aligned(const coding *self, const void *address)
 {
-    return (uintptr_t)address % alignof(max_align_t) == 0;
+    size_t alignment =
+        compression_encodes(self->how) ? alignof(max_align_t) : gradlab_cell_bytes(self->tensor.kind);
+    return (uintptr_t)address % alignment == 0;
 }
 
 /* The encoding itself, or a copy in `*room`, which is made once and which the caller frees. */
 static const void *aligned(const coding *self, int phase, const uint8_t *encoded, void **room)
 {
-    if (is_aligned(encoded))
+    if (is_aligned(self, encoded))
         return encoded;
     size_t size_bytes = coding_bytes(self, phase);
     if (!*room)
@@ -96,7 +99,7 @@ void coding_encode(const coding *self, int phase, const void *cells, uint8_t *en
     g_autofree void *padded = padded_copy(self, cells);
     gradlab_coding code = call_in(self, phase, self->state);
     code.tensor.cells = padded ? padded : (void *)cells;
-    if (is_aligned(encoded))
+    if (is_aligned(self, encoded))
         return compression_codec(self->how)->encode(&code, encoded);
     size_t size_bytes = coding_bytes(self, phase);
     g_autofree void *room = g_malloc0(size_bytes + 1);

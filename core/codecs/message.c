@@ -2,6 +2,9 @@
 
 #include "codecs/feedback.h"
 #include "model/state.h"
+#include "support/random.h"
+
+#include <math.h>
 
 size_t message_part_bytes(const coding *code)
 {
@@ -136,4 +139,33 @@ double message_add(const message_format *format, gradlab_state *of_sender, uint6
         encoded += message_part_bytes(&code);
     }
     return flops;
+}
+
+double message_share_delivered(const message_format *format)
+{
+    if (format->stand_in_cells)
+        return 1;
+    /* Classic feedback leaves the error in its memory. Several messages even out the luck of a small model.
+     */
+    const size_t trial_cells = 4096;
+    message_format trial = *format;
+    trial.how.feedback = FEEDBACK_CLASSIC;
+    g_autoptr(gradlab_state) state = state_new();
+    gradlab_tensor like = tensor_list_whole(format->tensors, NULL);
+    gradlab_tensor noise = gradlab_remember_like(state, "noise", &like);
+    gradlab_tensor error = feedback_memory(&trial.how, state, &like);
+    random_stream random = random_open(0, "noise", 0, 0);
+    double sent = 0, lost = 0;
+    for (size_t index = 0; index * like.count < trial_cells; index++) {
+        for (size_t i = 0; i < like.count; i++) {
+            gradlab_put(&noise, i, gradlab_normal(&random));
+            gradlab_put(&error, i, 0);
+            sent += pow(gradlab_at(&noise, i), 2);
+        }
+        g_auto(wire_writer) message = {0};
+        message_write(&trial, state, 0, index, noise.cells, &message);
+        for (size_t i = 0; i < like.count; i++)
+            lost += pow(gradlab_at(&error, i), 2);
+    }
+    return fmax(1 - lost / sent, 1 / (double)like.count);
 }

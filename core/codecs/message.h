@@ -34,7 +34,11 @@ double message_release(const message_format *format, gradlab_state *state, doubl
 double message_add(const message_format *format, gradlab_state *of_sender, uint64_t index,
                    wire_reader *message, double weight, void *sum);
 
-/* The same for one coding, for callers that choose the cells and keep the feedback's memory themselves. */
+/* 1 - |decoded - x|^2 / |x|^2, measured on normal noise x. It is what a codec usually delivers, where its
+ * distortion gives the worst case. */
+double message_share_delivered(const message_format *format);
+
+/* Messages of one coding, for callers that choose the cells and keep the feedback's memory themselves. */
 size_t message_part_bytes(const coding *code);
 void message_part_write(const coding *code, void *update, void *memory, wire_writer *message);
 double message_part_write_flops(const coding *code);

@@ -2,7 +2,10 @@
  * of each step and drops the rest. A late worker is given the newest model.
  *
  * The data are dealt again for each pass. Otherwise a slow machine, or a shard of long rows, would never
- * reach the model. A message either way is the number of a step, and then cells. */
+ * reach the model. A message is the number of a step, and then the model's cells or a worker's encoded
+ * answer. Workers report nothing for checkpoints, so the codec's and the feedback's state lasts for one run
+ * only. */
+#include "codecs/message.h"
 #include "training/replica.h"
 #include "training/trainer.h"
 
@@ -36,65 +39,106 @@ static void deal_again(replica *self, int64_t pass, uint32_t *items)
     learner_reopen(self->student, items, NULL);
 }
 
-static GBytes *message_of(const gradlab_tensor *vector, int64_t step)
+static GBytes *model_message(const replica *self)
 {
     wire_writer message = {0};
-    wire_put(&message, &step, sizeof step);
-    wire_put(&message, vector->cells, vector->count * gradlab_cell_bytes(vector->kind));
+    wire_put(&message, &self->step, sizeof self->step);
+    wire_put(&message, self->parameters.cells, tensor_list_bytes(self->run->tensors));
     return wire_finish(&message);
 }
 
-static void send_to(const replica *self, int peer, GBytes *message)
+static void send_to(const replica *self, int peer, GBytes *message, size_t body_bytes)
 {
-    size_t size_bytes = sizeof(int64_t) + training_model_bytes(self->run);
-    net_send(self->net, peer, message, MAX(size_bytes, g_bytes_get_size(message)));
+    net_send(self->net, peer, message, MAX(sizeof(int64_t) + body_bytes, g_bytes_get_size(message)));
+}
+
+static void send_model(const replica *self, int worker, GBytes *model)
+{
+    send_to(self, worker, g_bytes_ref(model), training_model_bytes(self->run));
 }
 
 /* Without a message once the run has halted, as the last point makes it. */
-static net_event receive(const replica *self, int64_t *step, gradlab_tensor *vector)
+static net_event receive(const replica *self, int64_t *step, wire_reader *body)
 {
     net_event event;
     while ((event = net_next(self->net, INFINITY)).kind == NET_SENT)
         ;
     if (event.message) {
-        wire_reader reader = wire_open(event.message);
-        wire_get(&reader, step, sizeof *step);
-        *vector = self->parameters;
-        vector->cells = (void *)wire_take(&reader, tensor_list_bytes(self->run->tensors));
+        *body = wire_open(event.message);
+        wire_get(body, step, sizeof *step);
     }
     return event;
 }
 
-/* The worker's gradient; or, where steps are averaged, the model after its step. */
-static gradlab_tensor answer(replica *self, int64_t step)
+/* Where steps are averaged, an answer is the model after the worker's step. But a codec is given the move. */
+static bool answers_with_moves(const training_settings *settings)
 {
-    if (training_averages_steps(&self->run->settings)) {
-        net_compute(self->net, learner_run(self->student, step, step + 1, true));
-        return self->parameters;
+    return training_averages_steps(settings) && compression_encodes(&settings->exchange.how);
+}
+
+static gradlab_tensor answer_with_step(replica *self, const message_format *format, gradlab_state *sender,
+                                       const gradlab_tensor *newest)
+{
+    gradlab_charge(self, message_release(format, sender, 1, self->parameters.cells));
+    gradlab_charge(self, learner_run(self->student, self->step, self->step + 1, true));
+    if (answers_with_moves(&self->run->settings)) {
+        gradlab_add(&self->parameters, -1, newest);
+        gradlab_charge(self, (double)newest->count);
     }
-    net_compute(self->net, learner_gradient(self->student, step, self->parameters.cells));
-    return tensor_list_whole(self->run->tensors, self->student->gradient);
+    return self->parameters;
+}
+
+/* Under error reset, the gradient is taken where the unsent ones would have led, and goes out with them. */
+static gradlab_tensor answer_with_gradient(replica *self, const message_format *format, gradlab_state *sender)
+{
+    gradlab_tensor unsent = {0};
+    if (format->how.feedback == FEEDBACK_RESET) {
+        unsent = replica_spare(self, 0);
+        memset(unsent.cells, 0, tensor_list_bytes(self->run->tensors));
+        gradlab_charge(self, message_release(format, sender, 1, unsent.cells) + 3.0 * (double)unsent.count);
+        gradlab_add(&self->parameters, -learner_rate(self->student, self->step), &unsent);
+    }
+    gradlab_charge(self, learner_gradient(self->student, self->step, self->parameters.cells));
+    gradlab_tensor gradient = tensor_list_whole(self->run->tensors, self->student->gradient);
+    if (unsent.cells)
+        gradlab_add(&gradient, 1, &unsent);
+    return gradient;
+}
+
+static void answer(replica *self, gradlab_state *sender, const gradlab_tensor *newest)
+{
+    const training *run = self->run;
+    message_format format = training_messages(run);
+    gradlab_assign(&self->parameters, 1, newest);
+    gradlab_tensor result = training_averages_steps(&run->settings)
+                                ? answer_with_step(self, &format, sender, newest)
+                                : answer_with_gradient(self, &format, sender);
+    wire_writer message = {0};
+    wire_put(&message, &self->step, sizeof self->step);
+    gradlab_charge(self, message_write(&format, sender, self->net->rank, self->step, result.cells, &message));
+    replica_pay(self);
+    send_to(self, run->settings.workers, wire_finish(&message), message_wire_bytes(&format));
 }
 
 static void work(replica *self)
 {
     const training *run = self->run;
     g_autofree uint32_t *items = g_new(uint32_t, self->student->item_count);
+    g_autoptr(gradlab_state) sender = state_new();
     double passes_done = (double)training_last_point(run->start)->samples / (double)run->data->samples;
-    for (int64_t taken = llround(passes_done * (double)run->steps_per_pass), step, pass = -1;; taken++) {
+    for (int64_t taken = llround(passes_done * (double)run->steps_per_pass), pass = -1;; taken++) {
         monitor_send(self->net, &(monitor_report){.reporter = self->net->rank,
                                                   .aside = true,
                                                   .passes = taken / run->steps_per_pass,
                                                   .extra_steps = taken % run->steps_per_pass});
-        gradlab_tensor newest;
-        g_autoptr(GBytes) model = receive(self, &step, &newest).message;
+        wire_reader body;
+        g_autoptr(GBytes) model = receive(self, &self->step, &body).message;
         if (!model)
             return;
-        gradlab_assign(&self->parameters, 1, &newest);
-        if (step / run->steps_per_pass != pass)
-            deal_again(self, pass = step / run->steps_per_pass, items);
-        gradlab_tensor result = answer(self, step);
-        send_to(self, run->settings.workers, message_of(&result, step));
+        if (self->step / run->steps_per_pass != pass)
+            deal_again(self, pass = self->step / run->steps_per_pass, items);
+        gradlab_tensor newest = tensor_list_whole(run->tensors, (void *)body.next);
+        answer(self, sender, &newest);
     }
 }
 
@@ -103,7 +147,7 @@ static void apply(replica *self, const gradlab_tensor *mean)
     const training *run = self->run;
     const optimizer_settings *local = &run->settings.local;
     if (training_averages_steps(&run->settings)) {
-        gradlab_assign(&self->parameters, 1, mean);
+        (answers_with_moves(&run->settings) ? gradlab_add : gradlab_assign)(&self->parameters, 1, mean);
         return;
     }
     double rate =
@@ -113,40 +157,52 @@ static void apply(replica *self, const gradlab_tensor *mean)
     gradlab_charge(self, run->step_flops);
 }
 
+/* What the coordinator knows of a worker. */
+typedef struct {
+    bool busy;
+    gradlab_state *received;
+} worker_record;
+
 static void coordinate_step(replica *self)
 {
     const training *run = self->run;
-    bool *busy = self->own;
-    g_autoptr(GBytes) model = message_of(&self->parameters, self->step);
+    worker_record *workers = self->own;
+    g_autoptr(GBytes) model = model_message(self);
     for (int worker = 0; worker < run->settings.workers; worker++) {
-        if (!busy[worker])
-            send_to(self, worker, g_bytes_ref(model));
-        busy[worker] = true;
+        if (!workers[worker].busy)
+            send_model(self, worker, model);
+        workers[worker].busy = true;
     }
-    gradlab_tensor sum = replica_spare(self, 0), term;
+    message_format format = training_messages(run);
+    gradlab_tensor sum = replica_spare(self, 0);
     memset(sum.cells, 0, tensor_list_bytes(run->tensors));
     double total_share = 0;
     for (int awaited = run->settings.workers - METHOD_SETTINGS(backup_settings, &run->settings)->backups;
          awaited;) {
         int64_t answered;
-        net_event event = receive(self, &answered, &term);
+        wire_reader body;
+        net_event event = receive(self, &answered, &body);
         g_autoptr(GBytes) message = event.message;
         if (!message)
             return;
+        worker_record *from = &workers[event.peer];
         if (answered != self->step) {
-            send_to(self, event.peer, g_bytes_ref(model));
+            send_model(self, event.peer, model);
+            /* The worker has counted it into its estimate. */
+            if (format.how.feedback == FEEDBACK_EF21)
+                net_compute(self->net, message_add(&format, from->received, answered, &body, 0, sum.cells));
             continue;
         }
         double share = training_share(run, event.peer);
-        gradlab_add(&sum, share, &term);
-        net_compute(self->net, 2.0 * (double)sum.count);
+        net_compute(self->net, message_add(&format, from->received, answered, &body, share, sum.cells) +
+                                   2.0 * (double)sum.count);
         total_share += share;
-        busy[event.peer] = false;
+        from->busy = false;
         awaited--;
     }
     if (total_share == 0)
         return;
-    gradlab_assign(&sum, 1 / total_share, &sum);
+    gradlab_assign(&sum, training_damping(&run->settings) / total_share, &sum);
     apply(self, &sum);
 }
 
@@ -157,8 +213,12 @@ static void run_rank(const training *run, net *self)
         work(own);
         return;
     }
-    g_autofree bool *busy = own->own = g_new0(bool, run->settings.workers);
+    g_autofree worker_record *workers = own->own = g_new0(worker_record, run->settings.workers);
+    for (int i = 0; i < run->settings.workers; i++)
+        workers[i].received = state_new();
     replica_run(own, coordinate_step);
+    for (int i = 0; i < run->settings.workers; i++)
+        state_free(workers[i].received);
 }
 
 static bool resolve(training_settings *settings, const dataset *data, GError **error)
@@ -183,5 +243,5 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
 
 const gradlab_method method_backup = {
     .about = {"backup", "gradient descent on the first gradients to arrive, without waiting for the slowest",
-              GRADLAB_FLAGS(flags, backup_settings)},
+              GRADLAB_FLAGS(flags, backup_settings), .reads = "compress feedback"},
     .protocol = &(const protocol){.resolve = resolve, .run = run_rank}};

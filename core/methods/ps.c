@@ -122,13 +122,6 @@ static void train_one_clock(learner *student, int64_t clock, GArray *spent)
                                     first + steps * (quantum + 1) / quanta, quantum + 1 == quanta));
 }
 
-static void keep_packer(const ps_machine *machine, gradlab_state *state)
-{
-    g_auto(wire_writer) memory = {0};
-    ps_packer_save(machine->client->packer, &memory);
-    state_keep_blocks(state, "packer", wire_get_block(&(wire_reader){memory.data, memory.size}));
-}
-
 static void work(const training *run, ps_machine *machine)
 {
     const training_settings *settings = &run->settings;
@@ -136,8 +129,7 @@ static void work(const training *run, ps_machine *machine)
     g_autoptr(gradlab_state) state = training_resume_state(run, machine->net->rank);
     g_autoptr(learner) student = learner_new(run, worker, machine->net->rank, state);
     g_autoptr(GArray) spent = g_array_set_size(g_array_new(false, true, sizeof(double)), 1);
-    g_autoptr(GBytes) withheld = state_take_blocks(state, "packer");
-    ps_packer_load(machine->client->packer, wire_open(withheld));
+    machine->client->packer = ps_packer_new(&run->servers, state_branch(state, "packer"));
     for (schedule place = schedule_start(run);
          place.last_point < settings->stop.limit && !machine->net->halted;) {
         train_one_clock(student, place.clocks, spent);
@@ -150,8 +142,6 @@ static void work(const training *run, ps_machine *machine)
             gradlab_clock(worker);
         if (!is_point)
             continue;
-        if (report.cut)
-            keep_packer(machine, state);
         report.reporter = student->index;
         report.sent_bytes = machine->sent_bytes;
         report.max_staleness = worker->max_staleness;
@@ -185,6 +175,10 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
     if (settings->batch == TRAINING_FULL_BATCH && settings->clocks_per_pass > 1)
         return fail_input(error, "a full batch is one step a pass, so --clocks-per-pass must be 1");
     compression_resolve(&settings->exchange.how, FEEDBACK_RESET);
+    if (settings->exchange.how.feedback == FEEDBACK_EF21)
+        return fail_input(error,
+                          "ps takes no --feedback ef21, since a server adds each update once and keeps no "
+                          "estimate of any worker's gradient; use reset, classic or none");
     training_add_servers(settings);
     return true;
 }

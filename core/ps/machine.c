@@ -1,6 +1,6 @@
 #include "ps/machine.h"
 
-#include "ps/tables/packing.h"
+#include "ps/tables/packed.h"
 
 enum {
     FRAME_BYTES =
@@ -42,7 +42,6 @@ static void add_worker_roles(ps_machine *machine, int rank)
         machine->aggregator = ps_downlink_new(config, &machine->outbox, top, 0, children, relayed + 1);
         machine->client = ps_uplink_new(config, &machine->outbox, (ps_address){rank, PS_AGGREGATOR}, 1);
     }
-    machine->client->packer = ps_packer_new(config);
 }
 
 static void widen_bucket(ps_machine *machine, double quantum_s)

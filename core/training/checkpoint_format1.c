@@ -61,6 +61,26 @@ static void keep_acceleration(const training *run, gradlab_state *state, wire_re
     keep_vector(run, own, "last_probe", 1, wire_take(&rest, stored_bytes(run)));
 }
 
+/* The count of messages, and a block of the rows that were withheld. */
+static void keep_packer(const training *run, gradlab_state *state, wire_reader stored)
+{
+    const training_layout *layout = &run->layout;
+    uint64_t messages;
+    wire_get(&stored, &messages, sizeof messages);
+    if (stored.broken || layout->table_count > 1 || layout->tables->kind == GRADLAB_SPARSE)
+        return;
+    g_autoptr(ps_model) rows = ps_model_new(layout->full_cells ? &layout->full_table : layout->tables, 1);
+    if (!ps_model_read(rows, wire_get_block(&stored)))
+        return;
+    *state_number(state, "messages") = (double)messages;
+    gradlab_tensor withheld = tensor_vector(rows->tables->storage, layout->tables->kind, 0);
+    gradlab_tensor residual = gradlab_remember(state, "residual", withheld.kind,
+                                               (size_t)layout->tables->rows * layout->tables->columns);
+    for (size_t cell = 0; cell < (layout->full_cells ? layout->cells : residual.count); cell++)
+        gradlab_put(&residual, cell,
+                    gradlab_at(&withheld, layout->full_cells ? layout->full_cells[cell] : cell));
+}
+
 /* Under ps: a block of what the packer withheld, and the acceleration. Under gossip: a block with the
  * worker's model. Otherwise: blocks of the residual and of DiLoCo's velocity, which followed moves and not
  * gradients, and the acceleration. */
@@ -69,8 +89,7 @@ GBytes *format1_read_memory(const training *run, wire_reader block)
     g_autoptr(gradlab_state) state = state_new();
     wire_reader first = wire_get_block(&block);
     if (run->settings.roles.servers) {
-        if (!run->layout.full_cells)
-            state_keep_blocks(state, "packer", first);
+        keep_packer(run, state_branch(state, "packer"), first);
     } else if (training_method(&run->settings)->own_models) {
         if (first.left == stored_bytes(run))
             keep_vector(run, state, "parameters", 1, first.next);

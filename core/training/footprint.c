@@ -12,8 +12,13 @@ static double worker_bytes(const training_settings *settings, const training_lay
     double size_bytes = (double)layout->local_bytes / settings->roles.workers;
     for (const ps_table_spec *table = layout->tables; table < layout->tables + layout->table_count; table++)
         size_bytes += (double)table->rows * ps_row_storage_bytes(table);
-    if (settings->roles.servers || !compression_encodes(&settings->exchange.how))
+    if (!compression_encodes(&settings->exchange.how))
         return copies * size_bytes;
+    /* Gossip has two estimates for each distance at which it has neighbours. */
+    if (training_method(settings)->own_models && settings->exchange.how.feedback == FEEDBACK_EF21)
+        return (copies + 2 * g_bit_storage(settings->roles.workers - 1)) * size_bytes;
+    if (settings->roles.servers || settings->roles.coordinators)
+        return (copies + 1 + (settings->exchange.how.feedback == FEEDBACK_EF21)) * size_bytes;
     g_autoptr(tensor_list) whole = tensor_list_of_one(layout->tables->kind, "weights", layout->cells, 0);
     exchange_request request = training_exchange(settings, layout, whole);
     return copies * size_bytes + exchange_memory_bytes(&request);

@@ -167,6 +167,12 @@ exchange_request training_exchange(const training_settings *settings, const trai
                               .seed = settings->seed};
 }
 
+message_format training_messages(const training *run)
+{
+    return (message_format){run->settings.exchange.how, run->tensors, run->layout.stand_in_cells,
+                            run->settings.seed};
+}
+
 double training_damping(const training_settings *settings)
 {
     return settings->local.step > 0 ? 1

@@ -81,6 +81,7 @@ static void configure_servers(training *run)
     run->servers.quantum_s = settings->quantum * clock_flops / settings->cluster.speed_flops;
     run->servers.initial = run->start->model;
     run->servers.compression = settings->exchange.how;
+    run->servers.tensors = run->tensors;
     if (run->servers.reach == 0)
         run->servers.reach = run->cell_distance > 0 ? PS_REACH_SHARE * run->cell_distance : PS_PLAIN_REACH;
     if (run->layout.stand_in_cells)

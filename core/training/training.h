@@ -12,6 +12,7 @@
 
 #include "codecs/coding.h"
 #include "codecs/exchange.h"
+#include "codecs/message.h"
 #include "model/state.h"
 #include "support/pool.h"
 #include "training/settings.h"
@@ -192,6 +193,8 @@ gradlab_state *training_resume_state(const training *run, int reporter);
 size_t training_model_bytes(const training *run);
 exchange_request training_exchange(const training_settings *settings, const training_layout *layout,
                                    const tensor_list *tensors);
+/* For updates that go from one rank to another. */
+message_format training_messages(const training *run);
 /* The share of its update that a worker sends, which automatic steps lower for a noisy encoding. */
 double training_damping(const training_settings *settings);
 

@@ -46,6 +46,8 @@ static const char *why_exchange_ignores(const training_settings *core, const cha
     const gradlab_codec *kind = compression_codec(&core->exchange.how);
     if (g_str_equal(name, "feedback") && !compression_encodes(&core->exchange.how))
         return "nothing is left out without --compress";
+    if (g_str_equal(name, "consensus-step") && !compression_encodes(&core->exchange.how))
+        return "gossip mixes fully without --compress";
     if (g_str_equal(name, "backward-share") && !training_workload(core)->trainer)
         return "this workload counts its backward pass by layer";
     if (g_str_equal(name, "backward-share") && core->exchange.buckets == 1)
@@ -54,7 +56,7 @@ static const char *why_exchange_ignores(const training_settings *core, const cha
         !family_find(collective_allgather.algorithms, core->exchange.allreduce->name, NULL))
         return "this --compress cannot be summed on the way, so an allgather runs, which has no such "
                "algorithm";
-    if (words_include("allreduce graph", name) && core->workers == 1)
+    if (words_include("allreduce graph consensus-step", name) && core->workers == 1)
         return "a lone worker exchanges nothing";
     return NULL;
 }

@@ -1,4 +1,5 @@
 /* What a row of training cannot say by itself: why a run ended as it did, and what to try. */
+#include "ps/tables/packed.h"
 #include "studies/train.h"
 #include "training/protocol.h"
 #include "training/stopping.h"
@@ -67,6 +68,25 @@ static bool learnt_alone(const training *job)
            job->servers.budget_Bps == 0 && clocks > 1 && job->current->max_staleness + 1 >= clocks;
 }
 
+/* Of a codec that needs shapes. */
+static void note_no_saving(const trial *run, const training *job)
+{
+    message_format format = training_messages(job);
+    const gradlab_codec *codec = compression_codec(&format.how);
+    if (codec->takes_any_cells)
+        return;
+    if (message_wire_bytes(&format) >= training_model_bytes(job))
+        trial_note(run, "%s saves no bytes on this model, which has no matrix large enough",
+                   codec->about.name);
+    else if (job->settings.roles.servers && ps_packing_of(&job->servers) == PS_PACK_BY_ROW &&
+             ps_packed_share(&job->servers) >= 1)
+        trial_note(
+            run,
+            "%s saves no bytes here, since it is given the server's rows one by one; it gets whole tensors "
+            "with few --servers and no --budget",
+            codec->about.name);
+}
+
 void train_note_outcome(const trial *run, const training *job)
 {
     if (job->data->basis)
@@ -81,6 +101,7 @@ void train_note_outcome(const trial *run, const training *job)
             run, "the true minimum was not found in as many passes as the run may take, or nearly collinear "
                  "features may hide it, so there is no gap, and the run cannot be said to converge");
     note_rounding(run, job);
+    note_no_saving(run, job);
     if (learnt_alone(job))
         trial_note(run, "a worker finished without hearing from the others, so it learnt from its own data "
                         "alone; give a lower --staleness");

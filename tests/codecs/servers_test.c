@@ -1,6 +1,7 @@
 /* Codecs with state and shapes under the parameter server. */
+#include "model/state.h"
 #include "options/option.h"
-#include "ps/tables/packed.h"
+#include "ps/tables/packing.h"
 #include "support/alternating.h"
 #include "support/servers.h"
 
@@ -8,6 +9,13 @@
 
 enum { WORKERS = 4, ROWS = 30, COLUMNS = 40, BIASES = 7, CELLS = ROWS * COLUMNS + BIASES, SIDE = 35 };
 enum { BUSY_CLOCKS = 5, CLOCKS = 60 };
+
+static gradlab_state *start_packing(gradlab_worker *worker)
+{
+    gradlab_state *state = state_new();
+    worker->machine->client->packer = ps_packer_new(worker->machine->config, state);
+    return state;
+}
 
 static double increment(int worker, int clock, size_t cell)
 {
@@ -17,6 +25,7 @@ static double increment(int worker, int clock, size_t cell)
 /* After the busy clocks a worker edits without changing anything, which lets its residual drain. */
 static void add_known_updates(gradlab_worker *worker)
 {
+    g_autoptr(gradlab_state) state = start_packing(worker);
     for (int clock = 0; clock < CLOCKS; clock++) {
         double *cells = gradlab_edit_table(worker->tables);
         for (size_t cell = 0; cell < CELLS && clock < BUSY_CLOCKS; cell++)
@@ -67,6 +76,7 @@ static void every_update_arrives_once(void)
 /* Under classic feedback the residual waits for the row's next update, and the worker does not see it. */
 static void add_ones_twice(gradlab_worker *worker)
 {
+    g_autoptr(gradlab_state) state = start_packing(worker);
     const double expected[2][2] = {{1, 0}, {1, 2}};
     for (int clock = 0; clock < 2; clock++) {
         double *cells = gradlab_edit_table(worker->tables);

@@ -21,12 +21,11 @@ static size_t cells_before(const ps_model *model, uint32_t id)
     return cells;
 }
 
-ps_packer *ps_packer_new(const ps_config *config)
+ps_packer *ps_packer_new(const ps_config *config, gradlab_state *state)
 {
     if (!compression_encodes(&config->compression))
         return NULL;
-    ps_packer *packer =
-        g_memdup2(&(ps_packer){config, ps_packing_of(config), state_new()}, sizeof(ps_packer));
+    ps_packer *packer = g_memdup2(&(ps_packer){config, ps_packing_of(config), state}, sizeof(ps_packer));
     const ps_model *model = config->initial;
     size_t cells =
         packer->packing == PS_PACK_BY_TENSOR ? config->tensors->cells : cells_before(model, model->rows);
@@ -38,7 +37,6 @@ ps_packer *ps_packer_new(const ps_config *config)
 
 void ps_packer_free(ps_packer *packer)
 {
-    state_free(packer->state);
     wire_writer_clear(&packer->tensors);
     g_free(packer);
 }
@@ -50,36 +48,6 @@ static gradlab_tensor residual_of(const ps_packer *packer, uint32_t id)
     size_t first = MIN(cells_before(model, id), packer->residual.count);
     return tensor_slice(&packer->residual, first,
                         MIN(ps_model_table_of(model, id)->spec.columns, packer->residual.count - first));
-}
-
-void ps_packer_save(const ps_packer *packer, wire_writer *memory)
-{
-    size_t begun = wire_begin_block(memory);
-    if (packer) {
-        wire_put(memory, &(uint64_t){UINT64_MAX}, sizeof(uint64_t));
-        state_write(packer->state, memory);
-    }
-    wire_end_block(memory, begun);
-}
-
-void ps_packer_load(ps_packer *packer, wire_reader memory)
-{
-    uint64_t messages;
-    wire_get(&memory, &messages, sizeof messages);
-    if (!packer || memory.broken)
-        return;
-    if (messages == UINT64_MAX) {
-        state_read(packer->state, memory);
-        return;
-    }
-    *packer->messages = (double)messages;
-    wire_reader rows = wire_get_block(&memory);
-    uint32_t id;
-    for (ps_cells cells;
-         packer->residual.cells && ps_model_next_row(packer->config->initial, &rows, &id, &cells);) {
-        gradlab_tensor kept = residual_of(packer, id);
-        memcpy(kept.cells, cells.data, kept.count * gradlab_cell_bytes(kept.kind));
-    }
 }
 
 void ps_packer_release(ps_uplink *uplink, uint32_t id)

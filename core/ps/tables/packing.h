@@ -7,13 +7,11 @@
 #include "ps/tables/packed.h"
 #include "ps/tables/uplink.h"
 
-/* NULL where the configuration asks for no compression. */
-ps_packer *ps_packer_new(const ps_config *config);
+/* For a worker's uplink; NULL where the configuration asks for no compression. It borrows a branch of state,
+ * and keeps there the number "messages", the vector "residual" with the cells of all rows, and the codec's.
+ */
+ps_packer *ps_packer_new(const ps_config *config, gradlab_state *state);
 void ps_packer_free(ps_packer *packer);
-
-/* All that the packer remembers. Either may be given NULL, and a reader with something else is ignored. */
-void ps_packer_save(const ps_packer *packer, wire_writer *memory);
-void ps_packer_load(ps_packer *packer, wire_reader memory);
 
 /* Moves the row's residual into the cache. */
 void ps_packer_release(ps_uplink *uplink, uint32_t id);
