@@ -10,6 +10,7 @@ typedef struct {
     const training *run;
     int64_t clocks; /* done since the start of the first pass */
     int64_t rounds, last_point;
+    const gradlab_state *state; /* a server's */
 } schedule;
 
 /* Of a pass, before that clock of it. */
@@ -45,9 +46,12 @@ static bool schedule_tick(schedule *self, monitor_report *report)
 
 static void report_shard(ps_machine *machine, void *context)
 {
+    schedule *place = context;
     monitor_report report;
-    if (schedule_tick(context, &report))
-        monitor_send_shard(machine, report);
+    if (!schedule_tick(place, &report))
+        return;
+    report.state = place->state;
+    monitor_send_shard(machine, report);
 }
 
 /* x -= a x(t - lag) is stable for a <= 1 / (1 + lag). While the lag is still growing that is not enough, so
@@ -155,7 +159,14 @@ static void work(const training *run, ps_machine *machine)
 static void run_rank(const training *run, net *self)
 {
     g_autoptr(ps_machine) machine = ps_machine_new(&run->servers, self);
+    const ps_downlink *server = machine->server;
+    g_autoptr(gradlab_state) state = NULL;
+    if (server && server->optimizer) {
+        state = training_resume_state(run, run->servers.workers + (int)server->rows->shard);
+        ps_optimizer_remember_in(server->optimizer, state);
+    }
     schedule server_place = schedule_start(run);
+    server_place.state = state;
     machine->on_clock = report_shard;
     machine->context = &server_place;
     if (machine->client)

@@ -4,7 +4,8 @@
  *   - the model;
  *   - from format 2: the features' own weights if the model is in a basis, and the stopping rule's earlier
  *     model if the run is between two of its points; each is otherwise empty;
- *   - the servers' memory, and the curve;
+ *   - in format 1: the servers' memory;
+ *   - the curve;
  *   - from format 2: a block of each shard's locals, and a block of each role's named state. Format 1 has
  * each worker's locals and its memory of the method in turn.
  *
@@ -12,6 +13,7 @@
 #include "training/checkpoint.h"
 
 #include "data/basis.h"
+#include "ps/tables/rule_state.h"
 #include "support/json.h"
 #include "support/whole_file.h"
 #include "training/checkpoint_format1.h"
@@ -58,13 +60,19 @@ static json_t *identity_of(const training *run, json_int_t version)
     return identity;
 }
 
+/* NULL where no server keeps any state. */
+static const member *server_rule_of(const training *run)
+{
+    return ps_rule_sums(&run->servers.rule) ? NULL : run->servers.rule.member;
+}
+
 /* What the method's memory and a part-done pass depend on. */
 static json_t *method_of(const training *run)
 {
     const training_settings *settings = &run->settings;
     return json_pack("{ss si sI ss?}", "name", training_method(settings)->about.name, "workers",
                      settings->workers, "steps_per_pass", (json_int_t)run->steps_per_pass, "rule",
-                     run->start->rule_memory ? settings->servers.rule->about.name : NULL);
+                     server_rule_of(run) ? server_rule_of(run)->name : NULL);
 }
 
 /* The data and the penalty decide it. */
@@ -138,7 +146,6 @@ bool checkpoint_write(const training *run, const char *folder, GError **error)
     put_plain_weights(&file, run);
     bool between_points = state->cut_short || !schedule_ends_on_rule(&run->settings, state->curve);
     ps_model_put_block(&file, between_points ? state->previous : NULL);
-    ps_model_put_block(&file, state->rule_memory);
     wire_put_block(&file, state->curve->data, state->curve->len * sizeof(training_point));
     put_entries(&file, state->locals);
     put_entries(&file, state->memories);
@@ -238,6 +245,35 @@ static bool read_local(training *run, int shard, wire_reader *blocks)
     return fits;
 }
 
+/* The run may have another number of servers than those which stored their states. */
+static bool deal_to_servers(training *run, const GPtrArray *stored)
+{
+    g_autoptr(GPtrArray) dealt = ps_rule_state_reshard(run->start->model, stored, run->servers.servers);
+    for (guint shard = 0; dealt && shard < dealt->len; shard++) {
+        wire_writer written = {0};
+        state_write(dealt->pdata[shard], &written);
+        training_state_set(run->start->memories, run->servers.workers + (int)shard, wire_finish(&written));
+    }
+    return dealt;
+}
+
+static bool read_servers_of_format1(training *run, wire_reader block)
+{
+    g_autoptr(GPtrArray) lone = ps_rule_states_new(1);
+    return format1_read_servers(run, block, lone->pdata[0]) && deal_to_servers(run, lone);
+}
+
+static bool read_servers(training *run, wire_reader blocks)
+{
+    g_autoptr(GPtrArray) stored = ps_rule_states_new(0);
+    while (blocks.left) {
+        g_ptr_array_add(stored, state_new());
+        if (!state_read(stored->pdata[stored->len - 1], wire_get_block(&blocks)) || blocks.broken)
+            return false;
+    }
+    return deal_to_servers(run, stored);
+}
+
 static bool read_workers_of_format1(training *run, bool same_method, wire_reader file)
 {
     for (int worker = 0; worker < run->settings.workers && (same_method || trainer_of(&run->settings)->save);
@@ -258,6 +294,8 @@ static bool read_workers(training *run, const json_t *description, bool same_met
         if (!read_local(run, shard, &locals))
             return false;
     for (guint role = 0; same_method && memories.left && role < run->start->memories->len; role++) {
+        if (server_rule_of(run) && (int)role == run->servers.workers)
+            return read_servers(run, memories) && !file.broken;
         GBytes *memory = read_memory(run, description, wire_get_block(&memories));
         if (!memory)
             return false;
@@ -284,9 +322,9 @@ static bool read_state(training *run, json_int_t version, const json_t *descript
         run->basis_exchange.algorithm = NULL;
     if (same_method && is_unchanged(description, "course", value_of_text(run->course)))
         whole &= read_stopping(run, description, previous);
-    wire_reader memory = wire_get_block(&file);
-    if (same_method && same_cells && state->rule_memory)
-        whole &= ps_model_read(state->rule_memory, memory);
+    wire_reader of_servers = version == 1 ? wire_get_block(&file) : (wire_reader){0};
+    if (version == 1 && same_method && server_rule_of(run))
+        whole &= read_servers_of_format1(run, of_servers);
     if (!whole || !read_curve(run, version, wire_get_block(&file)))
         return false;
     state->extra_steps = same_method ? json_integer_value(json_object_get(description, "extra_steps")) : 0;

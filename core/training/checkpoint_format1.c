@@ -1,6 +1,7 @@
 #include "training/checkpoint_format1.h"
 
 #include "model/state.h"
+#include "ps/tables/optimizer.h"
 
 bool format1_read_curve(const training *run, wire_reader block, GArray *curve)
 {
@@ -105,4 +106,32 @@ GBytes *format1_read_memory(const training *run, wire_reader block)
     wire_writer written = {0};
     state_write(state, &written);
     return wire_finish(&written);
+}
+
+/* The block has each row's id and then, for each of its cells, a double for each of the rule's names. Only
+ * models of one dense table could have a rule and a checkpoint. */
+bool format1_read_servers(const training *run, wire_reader block, gradlab_state *state)
+{
+    static const char *const names[] = {"squares", "most_squares", PS_TOTALS};
+    const training_layout *layout = &run->layout;
+    const ps_table_spec *table = layout->tables, *stored = layout->full_cells ? &layout->full_table : table;
+    size_t per_cell =
+        ((const gradlab_optimizer *)run->servers.rule.member)->revises ? G_N_ELEMENTS(names) : 1;
+    size_t cell_bytes = per_cell * sizeof(double),
+           row_bytes = sizeof(uint32_t) + stored->columns * cell_bytes;
+    if (block.left != stored->rows * row_bytes)
+        return false;
+    gradlab_state *own = state_branch(state, table->name);
+    for (size_t i = 0; i < per_cell; i++) {
+        gradlab_row_kind kind = g_str_equal(names[i], PS_TOTALS) ? GRADLAB_DOUBLES : table->kind;
+        gradlab_tensor kept = gradlab_remember(own, names[i], kind, (size_t)table->rows * table->columns);
+        for (size_t cell = 0; cell < (layout->full_cells ? layout->cells : kept.count); cell++) {
+            size_t place = layout->full_cells ? layout->full_cells[cell] : cell;
+            const uint8_t *row = block.next + place / stored->columns * row_bytes + sizeof(uint32_t);
+            double value;
+            memcpy(&value, row + place % stored->columns * cell_bytes + i * sizeof value, sizeof value);
+            gradlab_put(&kept, cell, value);
+        }
+    }
+    return true;
 }

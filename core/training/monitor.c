@@ -54,7 +54,6 @@ void monitor_send(net *self, const monitor_report *report)
     g_auto(wire_writer) message = {0};
     wire_put(&message, &header, sizeof header);
     ps_model_put_block(&message, report->model);
-    ps_model_put_block(&message, report->cut ? report->rule_memory : NULL);
     size_t begun = wire_begin_block(&message);
     if (report->cut && report->state)
         state_write(report->state, &message);
@@ -70,7 +69,6 @@ void monitor_send_shard(const ps_machine *machine, monitor_report report)
     report.reporter = machine->config->workers + (int)server->rows->shard;
     report.sent_bytes = machine->sent_bytes;
     report.model = server->rows;
-    report.rule_memory = server->optimizer ? ps_optimizer_memory(server->optimizer) : NULL;
     monitor_send(machine->net, &report);
 }
 
@@ -149,8 +147,7 @@ static report_header absorb(training_state *state, GBytes *report)
     wire_reader reader = wire_open(report);
     wire_get(&reader, &header, sizeof header);
     bool whole = (header.adds ? add_rows : ps_model_read)(state->model, wire_get_block(&reader));
-    wire_reader memory = wire_get_block(&reader), named = wire_get_block(&reader);
-    whole &= !memory.left || ps_model_read(state->rule_memory, memory);
+    wire_reader named = wire_get_block(&reader);
     g_assert(whole && !reader.broken);
     if (header.cut)
         training_state_set(state->memories, header.reporter, g_bytes_new(named.next, named.left));

@@ -20,15 +20,15 @@ typedef struct {
     bool aside;     /* only the tallies count, and no point waits for this reporter */
     bool last;      /* no later point waits for it */
     bool adds;      /* its model is a term of a sum with those of the reporters before it */
-    bool cut;       /* the point is one to resume from, so `rule_memory` and `state` are sent */
+    bool cut;       /* the point is one to resume from, so `state` is sent */
     bool mid_round; /* the limit on passes has cut a round of local steps short */
     int64_t passes, extra_steps, rounds;
     int64_t samples;     /* of all workers, from a coordinator that counts them; otherwise 0 */
     uint64_t sent_bytes; /* by this rank; 0 takes the transport's tally */
     int64_t max_staleness;
-    const ps_model *model, *rule_memory; /* or NULL */
-    const learner *learner;              /* or NULL */
-    const gradlab_state *state;          /* or NULL */
+    const ps_model *model;      /* or NULL */
+    const learner *learner;     /* or NULL */
+    const gradlab_state *state; /* or NULL */
 } monitor_report;
 
 void monitor_send(net *self, const monitor_report *report);

@@ -208,7 +208,7 @@ static bool keeps_moves(const optimizer_settings *outer)
 
 bool training_descends_exactly(const training_settings *settings)
 {
-    bool summed = !settings->roles.servers || !settings->servers.rule || !settings->servers.rule->change;
+    bool summed = !settings->roles.servers || ps_rule_sums(&settings->servers.rule);
     return settings->local.step == 0 && !training_is_noisy(settings) && settings->local_steps == 1 &&
            settings->roles.synchronous && summed && keeps_moves(&settings->outer);
 }

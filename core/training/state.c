@@ -28,7 +28,6 @@ training_state *training_state_copy(const training_state *state)
 {
     training_state *copy = g_memdup2(state, sizeof *state);
     copy->model = ps_model_copy(state->model, 0, 1);
-    copy->rule_memory = state->rule_memory ? ps_model_copy(state->rule_memory, 0, 1) : NULL;
     copy->previous = state->previous ? ps_model_copy(state->previous, 0, 1) : NULL;
     copy->locals = g_ptr_array_copy(state->locals, share_bytes, NULL);
     copy->memories = g_ptr_array_copy(state->memories, share_bytes, NULL);
@@ -39,7 +38,6 @@ training_state *training_state_copy(const training_state *state)
 void training_state_free(training_state *state)
 {
     ps_model_free(state->model);
-    ps_model_free(state->rule_memory);
     ps_model_free(state->previous);
     g_ptr_array_unref(state->locals);
     g_ptr_array_unref(state->memories);

@@ -82,14 +82,11 @@ static void configure_servers(training *run)
     run->servers.initial = run->start->model;
     run->servers.compression = settings->exchange.how;
     run->servers.tensors = run->tensors;
-    if (run->servers.reach == 0)
-        run->servers.reach = run->cell_distance > 0 ? PS_REACH_SHARE * run->cell_distance : PS_PLAIN_REACH;
+    if (run->servers.reach == 0 && !ps_rule_sums(&run->servers.rule))
+        run->servers.reach = ps_rule_usual_reach(&run->servers.rule, run->cell_distance);
     if (run->layout.stand_in_cells)
         run->servers.stand_in_cells =
             (run->layout.stand_in_cells + run->layout.cells - 1) / run->layout.cells;
-    if (settings->servers.rule && settings->servers.rule->change)
-        run->servers.rule_memory = run->start->rule_memory =
-            ps_optimizer_memory_for(settings->servers.rule, run->start->model);
 }
 
 static void count_in_ticks(training *run)

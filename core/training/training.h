@@ -54,10 +54,9 @@ typedef struct {
     int64_t ticks, passes, rounds;
     int64_t extra_steps; /* into the next pass */
     ps_model *model;
-    ps_model *rule_memory; /* of the servers, or NULL */
-    GPtrArray *locals;     /* of GBytes: the part of the model that each worker keeps to itself */
-    GPtrArray *memories;   /* of GBytes: the named state of each role, in writing */
-    GArray *curve;         /* of training_point, from pass 0 */
+    GPtrArray *locals;   /* of GBytes: the part of the model that each worker keeps to itself */
+    GPtrArray *memories; /* of GBytes: the named state of each role, in writing */
+    GArray *curve;       /* of training_point, from pass 0 */
     int64_t max_staleness;
     ps_model *previous; /* the model at the stopping rule's point before the last, if it needs it; or NULL */
     /* The last point is there only because the passes ran out. A run that goes on drops it, and so has the

@@ -1,5 +1,7 @@
 #include "studies/server_options.h"
 
+#include "ps/tables/optimizer.h"
+
 #define AT(field) .offset = offsetof(server_settings, field)
 
 const option_group server_options = {
@@ -30,9 +32,10 @@ const option_group table_options = {
          .words = (const char *const[]){"direct", "tree", NULL}},
         {"fan-in", OPTION_INT, AT(fan_in), "children of each node of the tree", .preset = "4", .least = 1},
         {"server-rule", OPTION_MEMBER, AT(config.rule), "how servers apply updates to dense rows",
-         .preset = "sum", .family = &ps_rules},
-        {"reach", OPTION_NUMBER, AT(config.reach), "the most that an adaptive rule moves a cell at once",
-         .preset = "auto", .positive = true, .specials = {{"auto", 0}}},
+         .preset = "sum", .family = &server_rules, .chooses = true, .prefix = "server-"},
+        {"reach", OPTION_NUMBER, AT(config.reach),
+         "the rule's step size: about the most that an adaptive one moves a cell at once", .preset = "auto",
+         .positive = true, .specials = {{"auto", 0}}},
         {0}}};
 
 ps_config server_config(const server_settings *settings)
@@ -53,7 +56,9 @@ const char *server_why_idle(const server_settings *settings, int workers, const 
     if (g_str_equal(option_name, "aggregate") && settings->aggregate == AGGREGATE_TREE &&
         settings->fan_in >= workers)
         return "there are no more workers than the --fan-in, so all send straight to the servers";
-    if (g_str_equal(option_name, "reach") && !settings->config.rule->change)
-        return "only an adaptive --server-rule has one";
+    if (g_str_equal(option_name, "reach") && ps_rule_sums(&settings->config.rule))
+        return "--server-rule sum has no step size";
+    if (g_str_equal(option_name, "server-epsilon") && settings->config.rule.member == &optimizer_adagrad)
+        return "a server's AdaGrad starts from --reach, and so never divides by zero";
     return NULL;
 }

@@ -125,7 +125,7 @@ static bool execute(trial *run, const cluster *on, json_t *row, GError **error)
     job->on_cut = store_cut;
     job->on_progress = tell_progress;
     job->context = &keeper;
-    if (job->servers.rule_memory)
+    if (!ps_rule_sums(&job->servers.rule))
         row_set_number(row, "reach", job->servers.reach);
     if (job->settings.local.step == 0 && trainer_of(&job->settings)->gradient)
         row_set_number(row, "first_step", training_step_size(job, 0));

@@ -9,7 +9,7 @@ static bool sums_updates(const training *job)
 {
     const training_settings *settings = &job->settings;
     return settings->roles.servers && settings->workers > 1 && settings->batch != TRAINING_FULL_BATCH &&
-           !job->servers.rule_memory;
+           ps_rule_sums(&job->servers.rule);
 }
 
 /* The caller frees it. */

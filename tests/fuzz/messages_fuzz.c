@@ -1,5 +1,6 @@
 /* Messages to a machine that plays every role: each is a byte for its sender, a byte for its size, and
  * itself. */
+#include "options/option.h"
 #include "ps/machine.h"
 #include "support/fuzz.h"
 
@@ -23,16 +24,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     wire_reader input = {data, size};
     uint8_t choices;
     wire_get(&input, &choices, 1);
-    const ps_config config = {.workers = 4,
-                              .servers = 2,
-                              .colocated = true,
-                              .fan_in = 2,
-                              .staleness = choices & 1,
-                              .push = choices & 2,
-                              .rule = (const ps_rule *)ps_rules.members[(choices >> 2) % 3],
-                              .reach = 1,
-                              .initial = model,
-                              .functions = {.merges = {keep_value}, .scores = {size_of}}};
+    static const char *const rules[] = {"sum", "adagrad", "adarevision"};
+    const ps_config config = {
+        .workers = 4,
+        .servers = 2,
+        .colocated = true,
+        .fan_in = 2,
+        .staleness = choices & 1,
+        .push = choices & 2,
+        .rule = choice_of(family_find(&server_rules, rules[(choices >> 2) % 3], NULL), NULL),
+        .reach = 1,
+        .initial = model,
+        .functions = {.merges = {keep_value}, .scores = {size_of}}};
     g_autoptr(ps_machine) machine = ps_machine_new(&config, &(net){.size = config.workers});
     while (input.left) {
         uint8_t framing[2];

@@ -92,10 +92,10 @@ static void synchronous_runs_resume_bit_for_bit(void)
     network.local_steps = 5;
     train_assign(&network.workload, "candidates=3");
     check_bit_for_bit(network);
-    for (const member *const *each = ps_rules.members; *each; each++) {
+    for (const member *const *each = server_rules.members; *each; each++) {
         training_settings settings = train_defaults("logistic", "ps", classification);
         settings.servers =
-            (ps_config){.servers = 2, .fan_in = 2, .rule = (const ps_rule *)*each, .reach = 0.1};
+            (ps_config){.servers = 2, .fan_in = 2, .rule = choice_of(*each, NULL), .reach = 0.1};
         settings.clocks_per_pass = 3;
         check_bit_for_bit(settings);
     }

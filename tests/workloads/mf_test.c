@@ -1,4 +1,5 @@
 /* Matrix factorization: its steps, its quality, and the safety of automatic steps. */
+#include "options/option.h"
 #include "support/paths.h"
 #include "support/refusal.h"
 #include "support/train.h"
@@ -272,7 +273,7 @@ static void adaptive_servers_survive_steps_that_sums_do_not(void)
     } cases[] = {
         {"sum", TRAINING_DIVERGED}, {"adagrad", TRAINING_REACHED}, {"adarevision", TRAINING_REACHED}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        settings.servers.rule = family_find(&ps_rules, cases[i].rule, NULL);
+        settings.servers.rule = choice_of(family_find(&server_rules, cases[i].rule, NULL), NULL);
         g_autoptr(training) run = train(settings, data);
         g_assert_cmpint(run->status, ==, cases[i].status);
     }

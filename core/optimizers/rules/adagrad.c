@@ -1,7 +1,7 @@
 /* AdaGrad (Duchi, Hazan and Singer 2011): s += g^2; x -= rate g / (sqrt(s) + epsilon).
  *
  * A server's gradients are moves that workers have already scaled. There s starts at rate^2, so that the
- * first small moves are taken whole and none is ever enlarged; epsilon, hardly needed, then joins it. */
+ * first small moves are taken whole and none is ever enlarged, and no epsilon is needed. */
 #include "optimizers/rule.h"
 
 typedef struct {
@@ -15,12 +15,12 @@ KERNEL static void step(const gradlab_tensor_update *update)
     const settings *own = update->settings;
     GRADLAB_WITH_REAL(update->parameters.kind, {
         real *squares = rule_vector(update, "squares");
-        real rate = (real)update->rate, epsilon = (real)own->epsilon;
-        real start = update->on_server ? rate * rate + epsilon * epsilon : 0;
-        real margin = update->on_server ? 0 : epsilon;
+        real rate = (real)update->rate;
+        real start = update->on_server ? rate * rate : 0;
+        real epsilon = update->on_server ? 0 : (real)own->epsilon;
         FOR_EACH_GRADIENT(update, update->weight_decay, {
             squares[i] += g * g;
-            x[i] -= rate * g / (REAL_SQRT(start + squares[i]) + margin);
+            x[i] -= rate * g / (REAL_SQRT(start + squares[i]) + epsilon);
         })
     });
 }

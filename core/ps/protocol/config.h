@@ -5,7 +5,6 @@
 #include "gradlab/keys.h"
 #include "model/tensors.h"
 #include "ps/tables/priority.h"
-#include "ps/tables/rule.h"
 
 #define PS_UNBOUNDED INT32_MAX
 
@@ -21,9 +20,8 @@ typedef struct {
     double quantum_s; /* how often an idle machine sends early */
     double latency_s; /* how long a message may be under way before the network counts as congested */
 
-    const ps_rule *rule;         /* NULL sums */
-    double reach;                /* 0 until a training run has chosen it */
-    const ps_model *rule_memory; /* to go on from, or NULL */
+    member_choice rule; /* of server_rules; without a member, updates are summed */
+    double reach;       /* the rule's step size; 0 for automatic */
 
     compression compression;    /* of the workers' updates; resolved, or zeros for none */
     const tensor_list *tensors; /* that the one table holds, for codecs that heed shapes; or NULL */

@@ -35,9 +35,8 @@ ps_downlink *ps_downlink_new(const ps_config *config, ps_outbox *outbox, ps_upli
                               .announced = PS_START,
                               .parked = g_array_new(false, false, sizeof(parked_read))};
     downlink->subscribers = g_new0(uint64_t, ps_model_slots(rows) * subscriber_words(downlink));
-    if (!uplink && config->rule && config->rule->change)
-        downlink->optimizer =
-            ps_optimizer_new(config->rule, config->reach, rows, config->rule_memory, child_count);
+    if (!uplink && !ps_rule_sums(&config->rule))
+        downlink->optimizer = ps_optimizer_new(&config->rule, config->reach, rows, child_count);
     for (int i = 0; i < child_count; i++)
         children[i].clock = children[i].held_clock = PS_START;
     ps_backlog_init(&downlink->changed, rows, downlink->last_sent, config->priority,

@@ -10,11 +10,6 @@ size_t ps_row_storage_bytes(const ps_table_spec *spec)
     return kinds[spec->kind]->sparse ? sizeof(ps_sparse_row) : spec->columns * kinds[spec->kind]->cell_bytes;
 }
 
-static size_t rows_held(const ps_model *model, const ps_table *table)
-{
-    return ((size_t)table->spec.rows + model->shards - 1) / model->shards;
-}
-
 static ps_model *allocate(int table_count, uint32_t shard, uint32_t shards)
 {
     ps_model *model = g_malloc0(sizeof *model + table_count * sizeof(ps_table));
@@ -30,7 +25,8 @@ static void add_table(ps_model *model, ps_table_spec spec)
     *table = (ps_table){.spec = spec, .kind = kinds[spec.kind], .first_id = model->rows};
     table->row_bytes = ps_row_storage_bytes(&spec);
     /* An aligned allocator would touch every page to zero it. */
-    table->allocation = g_malloc0(rows_held(model, table) * table->row_bytes + CACHE_LINE_BYTES);
+    table->allocation =
+        g_malloc0(ps_table_rows_held(table, model->shards) * table->row_bytes + CACHE_LINE_BYTES);
     table->storage = (char *)table->allocation + -(uintptr_t)table->allocation % CACHE_LINE_BYTES;
     model->rows += spec.rows;
 }
@@ -68,7 +64,7 @@ void ps_model_free(ps_model *model)
 {
     for (int i = 0; model && i < model->table_count; i++) {
         const ps_table *table = &model->tables[i];
-        for (size_t row = 0; table->kind->sparse && row < rows_held(model, table); row++)
+        for (size_t row = 0; table->kind->sparse && row < ps_table_rows_held(table, model->shards); row++)
             g_free(((ps_sparse_row *)table->storage)[row].entries);
         g_free(table->allocation);
     }

@@ -55,6 +55,12 @@ static inline ps_row ps_model_row(const ps_model *model, uint32_t id)
                     table->spec.columns};
 }
 
+/* How many of the table's rows a shard has room for. */
+static inline size_t ps_table_rows_held(const ps_table *table, uint32_t shards)
+{
+    return (table->spec.rows + shards - 1) / shards;
+}
+
 /* Rows held are numbered densely as slots, for arrays beside the model. */
 static inline uint32_t ps_model_slot(const ps_model *model, uint32_t id)
 {

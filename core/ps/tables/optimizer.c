@@ -1,81 +1,156 @@
 #include "ps/tables/optimizer.h"
 
+#include "model/state.h"
+#include "optimizers/subnormals.h"
+#include "support/simd.h"
+
+bool ps_rule_sums(const member_choice *rule)
+{
+    return !rule->member || rule->member == &optimizer_sum;
+}
+
+double ps_rule_usual_reach(const member_choice *choice, double distance)
+{
+    const gradlab_optimizer *rule = choice->member;
+    if (rule->usual_step == 0)
+        return rule->gain ? 1 / rule->gain(&choice->settings) : 1;
+    /* AdaGrad's bound on its error grows both with a longer reach and with a shorter one than a share of the
+     * distance. Other rules keep their usual proportion to it. */
+    return (distance > 0 ? 0.3 * distance : 0.1) * (rule->usual_step / optimizer_adagrad.usual_step);
+}
+
 struct ps_optimizer {
-    const ps_rule *rule;
-    double reach;
-    ps_model *values, *memory;
-    /* A rule that revises ends each cell's memory with the sum of its updates. This is, for each child, the
-     * part of that sum which the child knows. */
+    const gradlab_optimizer *rule;
+    gradlab_tensor_update update; /* with room for the gradient and what was missed, for the longest row */
+    ps_model *values;
+    gradlab_state *own_state;
+    gradlab_state **tables; /* their branches */
+    /* For a rule that revises, the state has each cell's total of updates. This is, for each child, the
+     * part of that total which the child knows. */
     GPtrArray *known;
 };
 
-static ps_model *doubles_beside(const ps_model *model, uint32_t per_cell)
+static ps_model *doubles_beside(const ps_model *model)
 {
     g_autofree ps_table_spec *specs = g_new(ps_table_spec, model->table_count);
     for (int i = 0; i < model->table_count; i++) {
         specs[i] = model->tables[i].spec;
-        specs[i].columns *= model->tables[i].kind->sparse ? 0 : per_cell;
+        specs[i].columns *= !model->tables[i].kind->sparse;
         specs[i].kind = GRADLAB_DOUBLES;
     }
     g_autoptr(ps_model) whole = ps_model_new(specs, model->table_count);
     return ps_model_like(whole, model->shard, model->shards);
 }
 
-ps_model *ps_optimizer_memory_for(const ps_rule *rule, const ps_model *model)
+ps_optimizer *ps_optimizer_new(const member_choice *rule, double reach, ps_model *values, int children)
 {
-    return doubles_beside(model, rule->memory + rule->revises);
+    size_t longest_bytes = 0;
+    for (int i = 0; i < values->table_count; i++)
+        longest_bytes = MAX(longest_bytes, values->tables[i].row_bytes);
+    ps_optimizer *self = g_new(ps_optimizer, 1);
+    *self = (ps_optimizer){.rule = rule->member,
+                           .update = {&rule->settings, .gradient.cells = g_malloc(longest_bytes),
+                                      .rate = reach, .gradient_scale = 1, .on_server = true},
+                           .values = values,
+                           .own_state = state_new(),
+                           .tables = g_new(gradlab_state *, values->table_count),
+                           .known = g_ptr_array_new_with_free_func((GDestroyNotify)ps_model_free)};
+    if (self->rule->revises)
+        self->update.missed.cells = g_malloc(longest_bytes);
+    for (int child = 0; self->rule->revises && child < children; child++)
+        g_ptr_array_add(self->known, doubles_beside(values));
+    ps_optimizer_remember_in(self, self->own_state);
+    return self;
 }
 
-ps_optimizer *ps_optimizer_new(const ps_rule *rule, double reach, ps_model *values, const ps_model *memory,
-                               int children)
+void ps_optimizer_free(ps_optimizer *self)
 {
-    ps_optimizer *optimizer = g_new0(ps_optimizer, 1);
-    *optimizer = (ps_optimizer){.rule = rule, .reach = reach, .values = values};
-    optimizer->memory =
-        memory ? ps_model_copy(memory, values->shard, values->shards) : ps_optimizer_memory_for(rule, values);
-    optimizer->known = g_ptr_array_new_with_free_func((GDestroyNotify)ps_model_free);
-    for (int child = 0; rule->revises && child < children; child++)
-        g_ptr_array_add(optimizer->known, doubles_beside(values, 1));
-    return optimizer;
+    g_free(self->update.gradient.cells);
+    g_free(self->update.missed.cells);
+    state_free(self->own_state);
+    g_free(self->tables);
+    g_ptr_array_unref(self->known);
+    g_free(self);
 }
 
-void ps_optimizer_free(ps_optimizer *optimizer)
+void ps_optimizer_remember_in(ps_optimizer *self, gradlab_state *state)
 {
-    ps_model_free(optimizer->memory);
-    g_ptr_array_unref(optimizer->known);
-    g_free(optimizer);
+    for (int i = 0; i < self->values->table_count; i++)
+        self->tables[i] = state_branch(state, self->values->tables[i].spec.name);
 }
 
-const ps_model *ps_optimizer_memory(const ps_optimizer *optimizer)
+static gradlab_state *state_of_row(const ps_optimizer *self, const ps_table *table, uint32_t id)
 {
-    return optimizer->memory;
+    gradlab_state *state = self->tables[table - self->values->tables];
+    state_select_row(state, (id - table->first_id) / self->values->shards,
+                     ps_table_rows_held(table, self->values->shards));
+    return state;
 }
 
-double ps_optimizer_apply(ps_optimizer *optimizer, int child, uint32_t id, ps_cells deltas)
+static double *totals_in(gradlab_state *state, size_t columns)
 {
-    const ps_rule *rule = optimizer->rule;
-    ps_row row = ps_model_row(optimizer->values, id);
-    double *memory = ps_model_row(optimizer->memory, id).storage;
-    double *known = rule->revises ? ps_model_row(optimizer->known->pdata[child], id).storage : NULL;
-    for (uint32_t column = 0; column < deltas.count; column++, memory += rule->memory + rule->revises) {
-        double delta = row.kind->get(deltas, column), missed = 0;
-        if (known) {
-            missed = memory[rule->memory] - known[column];
-            memory[rule->memory] += delta;
-            known[column] += delta;
+    return gradlab_remember(state, PS_TOTALS, GRADLAB_DOUBLES, columns).cells;
+}
+
+/* Cells in a message are not aligned. */
+KERNEL static void take_gradient(const gradlab_tensor *gradient, const char *deltas)
+{
+    GRADLAB_WITH_REAL(gradient->kind, {
+        real *restrict cells = gradient->cells;
+        for (size_t i = 0, count = gradient->count; i < count; i++) {
+            real delta;
+            memcpy(&delta, deltas + i * sizeof delta, sizeof delta);
+            cells[i] = -delta;
         }
-        row.kind->inc(row, column, rule->change(delta, missed, optimizer->reach, memory));
-    }
-    return rule->flops_per_cell * deltas.count;
+    });
 }
 
-void ps_optimizer_sent(ps_optimizer *optimizer, int child, uint32_t id)
+KERNEL static void find_missed(const gradlab_tensor_update *update, double *restrict totals,
+                               double *restrict known)
 {
-    if (!optimizer->rule->revises)
+    GRADLAB_WITH_REAL(update->gradient.kind, {
+        const real *restrict gradient = update->gradient.cells;
+        real *restrict missed = update->missed.cells;
+        for (size_t i = 0, count = update->gradient.count; i < count; i++) {
+            missed[i] = (real)(known[i] - totals[i]);
+            totals[i] -= gradient[i];
+            known[i] -= gradient[i];
+        }
+    });
+}
+
+static void shape_as_row(gradlab_tensor *tensor, void *cells, const ps_table_spec *table)
+{
+    *tensor = (gradlab_tensor){cells, table->kind, table->columns, table->name, 1, {table->columns}};
+}
+
+double ps_optimizer_apply(ps_optimizer *self, int child, uint32_t id, ps_cells deltas)
+{
+    const gradlab_optimizer *rule = self->rule;
+    const ps_table *table = ps_model_table_of(self->values, id);
+    gradlab_tensor_update *update = &self->update;
+    update->state = state_of_row(self, table, id);
+    update->number = (int64_t)(*state_number(update->state, "#steps") += 1);
+    shape_as_row(&update->parameters, ps_model_row(self->values, id).storage, &table->spec);
+    shape_as_row(&update->gradient, update->gradient.cells, &table->spec);
+    take_gradient(&update->gradient, deltas.data);
+    if (rule->revises) {
+        shape_as_row(&update->missed, update->missed.cells, &table->spec);
+        find_missed(update, totals_in(update->state, deltas.count),
+                    ps_model_row(self->known->pdata[child], id).storage);
+    }
+    float_mode usual = subnormals_flush();
+    rule->step(update);
+    subnormals_restore(usual);
+    return rule->flops ? rule->flops(update->settings, &update->parameters)
+                       : rule->flops_per_cell * deltas.count;
+}
+
+void ps_optimizer_sent(ps_optimizer *self, int child, uint32_t id)
+{
+    if (!self->rule->revises)
         return;
-    ps_row known = ps_model_row(optimizer->known->pdata[child], id);
-    const double *memory = ps_model_row(optimizer->memory, id).storage;
-    size_t stride = optimizer->rule->memory + 1;
-    for (size_t column = 0; column < known.columns; column++)
-        ((double *)known.storage)[column] = memory[column * stride + stride - 1];
+    ps_row known = ps_model_row(self->known->pdata[child], id);
+    gradlab_state *state = state_of_row(self, ps_model_table_of(self->values, id), id);
+    ps_row_assign(known, (ps_cells){totals_in(state, known.columns), known.columns});
 }

@@ -58,9 +58,9 @@ static bool check(const training_settings *settings, G_GNUC_UNUSED const dataset
     if (settings->local.step != 0 || settings->local.schedule != SCHEDULE_CONSTANT || settings->local.warmup)
         return fail_input(
             error, "lda samples topics and takes no steps, so it has no --step, --schedule or --warmup");
-    if (settings->servers.rule && settings->servers.rule->change)
+    if (!ps_rule_sums(&settings->servers.rule))
         return fail_input(error, "lda's updates are counts, which servers must sum and not pass through %s",
-                          settings->servers.rule->about.name);
+                          ((const member *)settings->servers.rule.member)->name);
     return true;
 }
 
