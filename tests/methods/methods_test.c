@@ -162,6 +162,21 @@ static void gossip_keeps_the_weighted_mean_and_agrees_on_it(void)
     }
 }
 
+static void compressed_gossip_does_so_too(void)
+{
+    const char *const choices[] = {"gossip top-k", "gossip random-k", "gossip qsgd", "gossip sign"};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(choices); i++) {
+        training_settings settings = known_updates(choices[i / 2], ACTIVE_PASSES);
+        train_assign(&settings.method, "graph=%s", i % 2 ? "ring" : "exponential");
+        g_autoptr(training) early = train(settings, &sites);
+        assert_weighted_total(cells_of(early));
+        settings.stop.passes = 15000;
+        g_autoptr(training) late = train(settings, &sites);
+        for (int worker = 0; worker < WORKERS; worker++)
+            assert_weighted_total(seen[worker]);
+    }
+}
+
 static void error_feedback_delivers_every_update(void)
 {
     const char *const choices[] = {"gd top-k", "gd random-k", "gd sign",
@@ -270,7 +285,8 @@ int main(int argc, char **argv)
     g_test_add_func("/methods/buckets", buckets_change_no_result);
     g_test_add_func("/methods/diloco/plain", diloco_without_momentum_is_local_sgd);
     g_test_add_func("/methods/diloco/nesterov", diloco_follows_nesterov);
-    g_test_add_func("/methods/gossip", gossip_keeps_the_weighted_mean_and_agrees_on_it);
+    g_test_add_func("/methods/gossip/plain", gossip_keeps_the_weighted_mean_and_agrees_on_it);
+    g_test_add_func("/methods/gossip/compressed", compressed_gossip_does_so_too);
     g_test_add_func("/methods/feedback", error_feedback_delivers_every_update);
     g_test_add_func("/methods/compressed-servers", compressed_servers_keep_own_writes_and_apply_once);
     g_test_add_func("/methods/backup", backups_leave_out_the_slowest);
