@@ -78,3 +78,17 @@ void matmul(matmul_form form, size_t m, size_t n, size_t k, float alpha, const f
     else
         matmul_by_library(form, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
 }
+
+void matrix_transpose(size_t rows, size_t columns, const float *from, float *to)
+{
+    if (MIN(rows, columns) < KERNEL_FEWEST_LANES) {
+        for (size_t cell = 0; cell < rows * columns; cell++)
+            to[cell % columns * rows + cell / columns] = from[cell];
+        return;
+    }
+    const kernel_set *kernels = kernels_within(MIN(rows, columns));
+    for (size_t row = 0; row < rows; row += kernels->lanes) {
+        size_t first = MIN(row, rows - kernels->lanes);
+        kernels->transpose_band(columns, from + first * columns, columns, to + first, rows);
+    }
+}

@@ -26,6 +26,9 @@ matmul_function matmul;
 void matmul_of_kind(gradlab_row_kind kind, matmul_form form, size_t m, size_t n, size_t k, double alpha,
                     const void *a, const void *b, double beta, void *c);
 
+/* from [rows, columns] to [columns, rows]; the two do not overlap. */
+void matrix_transpose(size_t rows, size_t columns, const float *from, float *to);
+
 /* For benchmarks and tests: `matmul` is oneDNN's product, except on shapes for which that takes at least a
  * quarter longer than a kernel of our own. */
 matmul_function matmul_by_library;

@@ -66,6 +66,20 @@ static void small_products_are_plain_products(void)
         }
 }
 
+static void transposes_every_shape(void)
+{
+    random_stream random = random_open(5, "test", 0, 0);
+    for (size_t rows = 1; rows < 36; rows++)
+        for (size_t columns = 1; columns < 36; columns++) {
+            g_autofree float *from = normal_floats(rows * columns, 1, &random),
+                             *to = g_new0(float, rows *columns);
+            matrix_transpose(rows, columns, from, to);
+            for (size_t i = 0; i < rows; i++)
+                for (size_t j = 0; j < columns; j++)
+                    g_assert_cmpfloat(to[j * rows + i], ==, from[i * columns + j]);
+        }
+}
+
 enum { SIDE = 300 };
 
 /* Products of several shapes, from copies of the same factors that start `shift` cells into their memory. */
@@ -117,5 +131,6 @@ int main(int argc, char **argv)
     g_test_add_func("/matmul/forms", every_form_is_the_plain_product);
     g_test_add_func("/matmul/kernels", every_width_of_vector_gives_the_plain_product);
     g_test_add_func("/matmul/small", small_products_are_plain_products);
+    g_test_add_func("/matmul/transpose", transposes_every_shape);
     return g_test_run();
 }

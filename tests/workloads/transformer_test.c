@@ -17,7 +17,7 @@ struct subject {
     void (*forward)(const subject *self, const float *point, float *out);
     /* Follows a forward pass at the same point. The gradient is zeros at first. */
     void (*backward)(const subject *self, const float *point, const float *d_out, float *gradient);
-    float *saved, *scratch;
+    float *scratch;
 };
 
 static float *draw(size_t count, double deviation, uint64_t seed)
@@ -91,13 +91,14 @@ static void embedding_has_its_gradient(void)
 static void normalize(const subject *self, const float *point, float *out)
 {
     layer_norm_forward(self->layer, point, self->rows, point + self->parameters, out,
-                       (row_moments *)self->saved);
+                       (row_moments *)self->scratch);
 }
 
 static void normalize_backward(const subject *self, const float *point, const float *d_out, float *gradient)
 {
-    layer_norm_backward(self->layer, point, self->rows, point + self->parameters, (row_moments *)self->saved,
-                        d_out, gradient + self->parameters, (gradient_sink){gradient, 1, 0});
+    layer_norm_backward(self->layer, point, self->rows, point + self->parameters,
+                        (row_moments *)self->scratch, d_out, gradient + self->parameters,
+                        (gradient_sink){gradient, 1, 0});
 }
 
 static void layer_norm_has_its_gradient(void)
@@ -207,34 +208,46 @@ static void attention_has_its_gradient(void)
         const attention *shape = &attention_shapes[i];
         size_t rows = 2 * shape->sequence, cells = rows * shape->heads * shape->head_width;
         g_autofree float *scratch = poisoned(attention_scratch_cells(shape));
-        check_gradient(
-            &(subject){shape, rows, 0, 3 * cells, cells, attend, attend_backward, .scratch = scratch});
+        check_gradient(&(subject){shape, rows, 0, 3 * cells, cells, attend, attend_backward, scratch});
     }
 }
 
+typedef struct {
+    transformer_block block;
+    transformer_activations kept;
+    transformer_scratch scratch;
+} block_with_memory;
+
 static void transform(const subject *self, const float *point, float *out)
 {
-    transformer_forward(self->layer, point, self->rows, point + self->parameters, out, self->saved,
-                        self->scratch);
+    const block_with_memory *own = self->layer;
+    g_autofree float *transposed = poisoned(self->parameters);
+    transformer_transpose(&own->block, point, transposed);
+    transformer_forward(&own->block, point, transposed, self->rows, point + self->parameters, out, own->kept,
+                        own->scratch);
 }
 
 static void transform_backward(const subject *self, const float *point, const float *d_out, float *gradient)
 {
+    const block_with_memory *own = self->layer;
     float *d_values = memcpy(gradient + self->parameters, d_out, self->outputs * sizeof(float));
-    transformer_backward(self->layer, point, self->rows, point + self->parameters, d_values, self->saved,
-                         self->scratch, (gradient_sink){gradient, 1, 0});
+    transformer_backward(&own->block, point, self->rows, point + self->parameters, d_values, own->kept,
+                         own->scratch, (gradient_sink){gradient, 1, 0});
 }
 
 /* On two sequences. */
 static void with_block(attention shape, void (*check)(const subject *))
 {
+    enum { ROOM = 1 << 16 };
     g_autoptr(tensor_list) tensors = tensor_list_new(GRADLAB_FLOATS);
-    transformer_block block = transformer_add(&tensors->model, "block", shape);
-    size_t rows = 2 * shape.sequence, cells = rows * block.width;
-    g_autofree float *saved = poisoned(transformer_saved_cells(&block, rows));
-    g_autofree float *scratch = poisoned(transformer_scratch_cells(&block, rows));
-    check(&(subject){&block, rows, tensors->cells, cells, cells, transform, transform_backward, saved,
-                     scratch});
+    block_with_memory own = {transformer_add(&tensors->model, "block", shape)};
+    size_t rows = 2 * shape.sequence, cells = rows * own.block.width;
+    g_autofree float *room = poisoned(ROOM);
+    arena memory = {room};
+    own.kept = transformer_take_activations(&own.block, rows, &memory);
+    own.scratch = transformer_take_scratch(&own.block, rows, &memory);
+    g_assert_cmpuint(memory.end, <=, ROOM);
+    check(&(subject){&own, rows, tensors->cells, cells, cells, transform, transform_backward});
 }
 
 static void block_has_its_gradient(void)

@@ -60,6 +60,8 @@ typedef struct {
     /* For factors that fit the nearest cache, such as those of attention. n is at least the lanes. With
      * MATMUL_NT so is k, which is also at most KERNEL_MOST_TRANSPOSED. */
     matmul_function *small_product;
+    /* from [lanes, length] to [length, lanes]. The length is at least the lanes. */
+    void (*transpose_band)(size_t length, const float *from, size_t from_stride, float *to, size_t to_stride);
     void (*convolve_along_filters)(const pooled_convolution *work);
     void (*convolve_along_windows)(const pooled_convolution *work);
     void (*add_sparse_product)(const sparse_product *work);

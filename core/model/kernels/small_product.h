@@ -29,7 +29,7 @@ TILE void transpose_square(const float *from, size_t from_stride, float *to, siz
         VECTOR_AT(to + i * to_stride) = rows[i];
 }
 
-/* from [LANES, length] to [length, LANES]; the last square may overlap the one before */
+/* The last square may overlap the one before. */
 TARGET static void transpose_band(size_t length, const float *from, size_t from_stride, float *to,
                                   size_t to_stride)
 {

@@ -252,6 +252,7 @@ const kernel_set KERNEL_SET = {LANES,
                                runs_here,
                                dot_rows,
                                small_product,
+                               transpose_band,
                                convolve_along_filters,
                                convolve_along_windows,
                                add_sparse_product};

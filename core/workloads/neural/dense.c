@@ -1,6 +1,7 @@
 #include "workloads/neural/dense.h"
 
 #include "model/matmul.h"
+#include "support/simd.h"
 
 #include <glib.h>
 #include <string.h>
@@ -53,6 +54,33 @@ void dense_backward(const dense_layer *self, const float *parameters, size_t row
            sink.cells + self->weight, inputs);
     if (self->has_bias)
         sink_column_sums(sink, self->bias, rows, outputs, d_out);
+}
+
+void dense_transpose(const dense_layer *self, const float *parameters, float *transposed)
+{
+    matrix_transpose(self->outputs, self->inputs, parameters + self->weight, transposed + self->weight);
+}
+
+KERNEL void dense_forward_transposed(const dense_layer *self, const float *parameters,
+                                     const float *transposed, size_t rows, const float *in,
+                                     const float *residual, float *out)
+{
+    size_t inputs = self->inputs, outputs = self->outputs;
+    /* The product comes first, since it hides the wait for memory that is not yet in the cache. */
+    matmul(MATMUL_NN, rows, outputs, inputs, 1, in, inputs, transposed + self->weight, outputs, 0, out,
+           outputs);
+    for (size_t first = 0; first < rows * outputs; first += outputs) {
+        if (self->has_bias) {
+#pragma omp simd
+            for (size_t i = 0; i < outputs; i++)
+                out[first + i] += parameters[self->bias + i];
+        }
+        if (residual) {
+#pragma omp simd
+            for (size_t i = 0; i < outputs; i++)
+                out[first + i] += residual[first + i];
+        }
+    }
 }
 
 /* Both go through the weights row by row, so that all samples find a row in the cache. */

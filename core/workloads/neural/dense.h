@@ -29,7 +29,14 @@ void dense_forward(const dense_layer *self, const float *parameters, size_t rows
 void dense_backward(const dense_layer *self, const float *parameters, size_t rows, const float *in,
                     const float *d_out, float *d_in, gradient_sink sink);
 
-/* The same for a first layer whose rows are these LIBSVM samples, in time that follows their entries. */
+/* A faster forward pass for many rows under the same weights, which are transposed once and not by every
+ * product. `transposed` is laid out like the parameters. `residual` [rows, outputs] is added, unless it is
+ * NULL. */
+void dense_transpose(const dense_layer *self, const float *parameters, float *transposed);
+void dense_forward_transposed(const dense_layer *self, const float *parameters, const float *transposed,
+                              size_t rows, const float *in, const float *residual, float *out);
+
+/* Both passes for a first layer whose rows are these LIBSVM samples, in time that follows their entries. */
 void dense_forward_sparse(const dense_layer *self, const float *parameters, size_t rows,
                           const gradlab_samples *samples, const uint32_t *indices, float *out);
 void dense_backward_sparse(const dense_layer *self, size_t rows, const gradlab_samples *samples,

@@ -9,7 +9,7 @@
 #include <glib.h>
 
 #define INITIAL_DEVIATION 0.02
-#define MOST_SCRATCH_BYTES 0x1p32
+#define MOST_SCRATCH_BYTES 0x1p33
 
 enum { VOCABULARY = 256 };
 
@@ -34,45 +34,55 @@ static const gradlab_flag flags[] = {
     {0},
 };
 
-/* Where a chunk's arrays start in the scratch, counted in floats. */
-typedef struct {
-    size_t tokens, labels; /* [rows] of uint32_t */
-    size_t stream;         /* [layers + 1][rows, width]: each block's input, and the last one's output */
-    size_t saved;          /* [layers]: what each block keeps for its backward pass */
-    size_t stream_stride, saved_stride;
-    size_t moments;  /* [rows] */
-    size_t normal;   /* [rows, width]: the output layer's input */
-    size_t logits;   /* [rows, VOCABULARY] */
-    size_t d_normal; /* [rows, width] */
-    size_t d_stream; /* [rows, width] */
-    size_t block_scratch, end;
-} layout;
-
 typedef struct {
     size_t layers, chunk_sequences;
-    layout at;
+    size_t cells; /* of the parameters */
     embedding embedding;
     layer_norm last_norm;
     dense_layer head;
     transformer_block blocks[];
 } gpt;
 
-static layout lay_out(const gpt *self)
+/* A block's part of the scratch. */
+typedef struct {
+    float *in; /* [rows, width] */
+    transformer_activations kept;
+} block_memory;
+
+/* The scratch, with room for the largest chunk. */
+typedef struct {
+    uint32_t *tokens, *labels; /* [rows] */
+    block_memory *blocks;      /* [layers + 1]; the last has only the input of the last normalization */
+    row_moments *moments;      /* [rows] */
+    float *normal, *d_normal;  /* [rows, width]: the output layer's input */
+    float *logits;             /* [rows, VOCABULARY] */
+    float *d_values;           /* [rows, width]: the gradient that is passed from block to block */
+    transformer_scratch shared;
+    float *transposed; /* laid out like the parameters */
+} workspace;
+
+static workspace lay_out(const gpt *self, arena *memory)
 {
     size_t rows = self->chunk_sequences * self->embedding.sequence, cells = rows * self->embedding.width;
-    layout at = {.saved_stride = transformer_saved_cells(self->blocks, rows)};
-    layer_reserve(&at.stream_stride, cells);
-    at.tokens = layer_reserve(&at.end, rows);
-    at.labels = layer_reserve(&at.end, rows);
-    at.stream = layer_reserve(&at.end, (self->layers + 1) * at.stream_stride);
-    at.saved = layer_reserve(&at.end, self->layers * at.saved_stride);
-    at.moments = layer_reserve(&at.end, rows * sizeof(row_moments) / sizeof(float));
-    at.normal = layer_reserve(&at.end, cells);
-    at.logits = layer_reserve(&at.end, rows * VOCABULARY);
-    at.d_normal = layer_reserve(&at.end, cells);
-    at.d_stream = layer_reserve(&at.end, cells);
-    at.block_scratch = layer_reserve(&at.end, transformer_scratch_cells(self->blocks, rows));
-    return at;
+    workspace work;
+    work.tokens = ARENA_TAKE(memory, uint32_t, rows);
+    work.labels = ARENA_TAKE(memory, uint32_t, rows);
+    work.blocks = ARENA_TAKE(memory, block_memory, self->layers + 1);
+    for (size_t layer = 0; layer <= self->layers; layer++) {
+        block_memory block = {ARENA_TAKE(memory, float, cells)};
+        if (layer < self->layers)
+            block.kept = transformer_take_activations(&self->blocks[layer], rows, memory);
+        if (work.blocks)
+            work.blocks[layer] = block;
+    }
+    work.moments = ARENA_TAKE(memory, row_moments, rows);
+    work.normal = ARENA_TAKE(memory, float, cells);
+    work.d_normal = ARENA_TAKE(memory, float, cells);
+    work.logits = ARENA_TAKE(memory, float, VOCABULARY *rows);
+    work.d_values = ARENA_TAKE(memory, float, cells);
+    work.shared = transformer_take_scratch(self->blocks, rows, memory);
+    work.transposed = ARENA_TAKE(memory, float, self->cells);
+    return work;
 }
 
 static size_t window(const void *given)
@@ -105,13 +115,15 @@ static void *setup(gradlab_model *model, const void *given, G_GNUC_UNUSED const 
 
     size_t chunk_rows = CLAMP(CHUNK_ROWS_PER_WIDTH * width, FEWEST_CHUNK_ROWS, MOST_CHUNK_ROWS);
     self->chunk_sequences = (chunk_rows + sequence - 1) / sequence;
-    self->at = lay_out(self);
-    model->scratch_bytes = self->at.end * sizeof(float);
+    self->cells = self->last_norm.bias + width;
+    arena measured = {0};
+    lay_out(self, &measured);
+    model->scratch_bytes = measured.end * sizeof(float);
     /* The output layer sees vectors of length sqrt(width), so the curvature grows with the width. */
     model->step = MIN(4 / (double)width, 0.1);
     if ((double)model->scratch_bytes > MOST_SCRATCH_BYTES)
         gradlab_refuse_model(model,
-                             "the activations of this model need %.1f GiB, and the limit is %.0f GiB; lower "
+                             "this model needs %.1f GiB of working memory, and the limit is %.0f GiB; lower "
                              "--sequence, --layers or --hidden",
                              (double)model->scratch_bytes / 0x1p30, MOST_SCRATCH_BYTES / 0x1p30);
     return self;
@@ -130,84 +142,73 @@ static void initialize(const void *constants, void *cells, gradlab_random *rando
     layer_norm_initialize(&self->last_norm, parameters);
 }
 
-/* The sequences of a batch that are in the scratch. */
-typedef struct {
-    size_t rows;
-    bool is_last;
-    float *scratch;
-    uint32_t *tokens, *labels;
-} chunk;
+static workspace prepare(const gpt *self, const float *parameters, const gradlab_batch *batch)
+{
+    workspace work = lay_out(self, &(arena){batch->scratch});
+    for (size_t layer = 0; layer < self->layers; layer++)
+        transformer_transpose(&self->blocks[layer], parameters, work.transposed);
+    dense_transpose(&self->head, parameters, work.transposed);
+    return work;
+}
 
-static chunk read_chunk(const gpt *self, const gradlab_batch *batch, size_t first)
+/* Fills in the tokens and labels of the chunk that starts at that sample of the batch, and returns its rows.
+ */
+static size_t read_chunk(const gpt *self, const gradlab_batch *batch, size_t first, const workspace *work)
 {
     size_t count = MIN(batch->count - first, self->chunk_sequences), sequence = self->embedding.sequence;
-    uint32_t *words = batch->scratch;
-    chunk part = {count * sequence, first + count == batch->count, batch->scratch, words + self->at.tokens,
-                  words + self->at.labels};
     for (size_t s = 0; s < count; s++) {
         const uint8_t *text = batch->samples->bytes + batch->indices[first + s] * sequence;
         for (size_t t = 0; t < sequence; t++) {
-            part.tokens[s * sequence + t] = text[t];
-            part.labels[s * sequence + t] = text[t + 1];
+            work->tokens[s * sequence + t] = text[t];
+            work->labels[s * sequence + t] = text[t + 1];
         }
     }
-    return part;
-}
-
-static float *stream_at(const gpt *self, chunk part, size_t layer)
-{
-    return part.scratch + self->at.stream + layer * self->at.stream_stride;
-}
-
-static float *saved_at(const gpt *self, chunk part, size_t layer)
-{
-    return part.scratch + self->at.saved + layer * self->at.saved_stride;
+    return count * sequence;
 }
 
 /* From the tokens to the logits. */
-static void forward(const gpt *self, const float *parameters, chunk part)
+static void forward(const gpt *self, const float *parameters, size_t rows, const workspace *work)
 {
-    const layout *at = &self->at;
-    float *scratch = part.scratch;
-    embedding_forward(&self->embedding, parameters, part.rows, part.tokens, stream_at(self, part, 0));
+    const block_memory *at = work->blocks;
+    embedding_forward(&self->embedding, parameters, rows, work->tokens, at[0].in);
     for (size_t layer = 0; layer < self->layers; layer++)
-        transformer_forward(&self->blocks[layer], parameters, part.rows, stream_at(self, part, layer),
-                            stream_at(self, part, layer + 1), saved_at(self, part, layer),
-                            scratch + at->block_scratch);
-    layer_norm_forward(&self->last_norm, parameters, part.rows, stream_at(self, part, self->layers),
-                       scratch + at->normal, (row_moments *)(scratch + at->moments));
-    dense_forward(&self->head, parameters, part.rows, scratch + at->normal, scratch + at->logits);
+        transformer_forward(&self->blocks[layer], parameters, work->transposed, rows, at[layer].in,
+                            at[layer + 1].in, at[layer].kept, work->shared);
+    layer_norm_forward(&self->last_norm, parameters, rows, at[self->layers].in, work->normal, work->moments);
+    dense_forward_transposed(&self->head, parameters, work->transposed, rows, work->normal, NULL,
+                             work->logits);
 }
 
-/* From the gradient of the logits, which has taken their place, to the sink. */
-static void backward(const gpt *self, const float *parameters, const gradlab_batch *batch, chunk part,
-                     gradient_sink sink)
+/* From the gradient of the logits, which has taken their place, to the sink. `finished` is the batch if this
+ * is its last chunk, and otherwise NULL. */
+static void backward(const gpt *self, const float *parameters, size_t rows, const workspace *work,
+                     gradient_sink sink, const gradlab_batch *finished)
 {
-    const layout *at = &self->at;
-    float *scratch = part.scratch, *d_stream = scratch + at->d_stream;
-    dense_backward(&self->head, parameters, part.rows, scratch + at->normal, scratch + at->logits,
-                   scratch + at->d_normal, sink);
-    memset(d_stream, 0, part.rows * self->embedding.width * sizeof(float));
-    layer_norm_backward(&self->last_norm, parameters, part.rows, stream_at(self, part, self->layers),
-                        (const row_moments *)(scratch + at->moments), scratch + at->d_normal, d_stream, sink);
+    const block_memory *at = work->blocks;
+    dense_backward(&self->head, parameters, rows, work->normal, work->logits, work->d_normal, sink);
+    memset(work->d_values, 0, rows * self->embedding.width * sizeof(float));
+    layer_norm_backward(&self->last_norm, parameters, rows, at[self->layers].in, work->moments,
+                        work->d_normal, work->d_values, sink);
     for (size_t layer = self->layers; layer-- > 0;) {
-        transformer_backward(&self->blocks[layer], parameters, part.rows, stream_at(self, part, layer),
-                             d_stream, saved_at(self, part, layer), scratch + at->block_scratch, sink);
-        if (part.is_last)
-            gradlab_gradient_ready(batch, self->blocks[layer].attention_norm.weight);
+        transformer_backward(&self->blocks[layer], parameters, rows, at[layer].in, work->d_values,
+                             at[layer].kept, work->shared, sink);
+        if (finished)
+            gradlab_gradient_ready(finished, self->blocks[layer].attention_norm.weight);
     }
-    embedding_backward(&self->embedding, part.rows, part.tokens, d_stream, sink);
+    embedding_backward(&self->embedding, rows, work->tokens, work->d_values, sink);
 }
 
 static void gradient(const void *constants, const void *parameters, const gradlab_batch *batch, void *cells)
 {
     const gpt *self = constants;
+    workspace work = prepare(self, parameters, batch);
     float weight = 1 / (float)(batch->count * self->embedding.sequence);
     for (size_t first = 0; first < batch->count; first += self->chunk_sequences) {
-        chunk part = read_chunk(self, batch, first);
-        forward(self, parameters, part);
-        cross_entropy_backward(part.rows, VOCABULARY, part.scratch + self->at.logits, part.labels, weight);
-        backward(self, parameters, batch, part, (gradient_sink){cells, .scale = 1, .keep = first > 0});
+        size_t rows = read_chunk(self, batch, first, &work);
+        forward(self, parameters, rows, &work);
+        cross_entropy_backward(rows, VOCABULARY, work.logits, work.labels, weight);
+        backward(self, parameters, rows, &work, (gradient_sink){cells, .scale = 1, .keep = first > 0},
+                 first + self->chunk_sequences >= batch->count ? batch : NULL);
     }
     gradlab_gradient_ready(batch, 0);
 }
@@ -215,12 +216,12 @@ static void gradient(const void *constants, const void *parameters, const gradla
 static void evaluate(const void *constants, const void *parameters, const gradlab_batch *batch, double *sums)
 {
     const gpt *self = constants;
+    workspace work = prepare(self, parameters, batch);
     double sequence = (double)self->embedding.sequence;
     for (size_t first = 0; first < batch->count; first += self->chunk_sequences) {
-        chunk part = read_chunk(self, batch, first);
-        forward(self, parameters, part);
-        cross_entropy_sums scored =
-            cross_entropy_forward(part.rows, VOCABULARY, part.scratch + self->at.logits, part.labels);
+        size_t rows = read_chunk(self, batch, first, &work);
+        forward(self, parameters, rows, &work);
+        cross_entropy_sums scored = cross_entropy_forward(rows, VOCABULARY, work.logits, work.labels);
         sums[0] += scored.loss / sequence;
         sums[1] += (double)scored.right / sequence;
     }

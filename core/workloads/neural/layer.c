@@ -61,16 +61,10 @@ void layer_add_flops(gradlab_model *model, double forward, double backward)
         tensors->places[tensors->count - 1].backward_flops += backward;
 }
 
-size_t layer_reserve(size_t *end, size_t cells)
-{
-    size_t line = CACHE_LINE_BYTES / sizeof(float), start = *end;
-    *end += (cells + line - 1) / line * line;
-    return start;
-}
-
 void *arena_take(arena *self, size_t bytes)
 {
-    size_t at = layer_reserve(&self->end, (bytes + sizeof(float) - 1) / sizeof(float));
+    size_t at = self->end;
+    self->end += (bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES * (CACHE_LINE_BYTES / sizeof(float));
     return self->start ? self->start + at : NULL;
 }
 

@@ -17,11 +17,6 @@ typedef struct {
     float keep; /* 0 or 1; with 0 the cells are not read */
 } gradient_sink;
 
-static inline void sink_put(gradient_sink sink, size_t cell, float gradient)
-{
-    sink.cells[cell] = (sink.keep != 0 ? sink.cells[cell] : 0) + sink.scale * gradient;
-}
-
 /* Give the sink the gradient of `count` cells. `gradient` may be those very cells. */
 void sink_add(gradient_sink sink, size_t first_cell, size_t count, const float *gradient);
 void sink_add_zeros(gradient_sink sink, size_t first_cell, size_t count);
@@ -40,10 +35,8 @@ void layer_draw_normal(float *cells, size_t count, double deviation, gradlab_ran
 /* Counts the flops per sample of a layer without tensors, which follows the tensor that was added last. */
 void layer_add_flops(gradlab_model *model, double forward, double backward);
 
-/* For laying out scratch: returns `*end`, and moves it past that many floats to the next cache line. */
-size_t layer_reserve(size_t *end, size_t cells);
-
-/* The same for arrays of any type. An arena without a start only measures them. */
+/* Lays out arrays in a scratch, each on a cache line of its own. An arena without a start only measures them.
+ */
 typedef struct {
     float *start;
     size_t end;

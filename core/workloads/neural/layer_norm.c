@@ -91,9 +91,7 @@ KERNEL void layer_norm_backward(const layer_norm *self, const float *parameters,
                 d_bias[i] += d_out[cell + i];
             }
         }
-        for (size_t i = 0; i < count; i++) {
-            sink_put(sink, self->weight + first + i, d_weight[i]);
-            sink_put(sink, self->bias + first + i, d_bias[i]);
-        }
+        sink_add(sink, self->weight + first, count, d_weight);
+        sink_add(sink, self->bias + first, count, d_bias);
     }
 }

@@ -1,6 +1,5 @@
 #include "workloads/neural/transformer.h"
 
-#include "support/simd.h"
 #include "workloads/neural/gelu.h"
 
 #include <glib.h>
@@ -52,109 +51,72 @@ void transformer_initialize(const transformer_block *self, float *parameters, do
     }
 }
 
-/* Where the activations lie in `saved`. */
-typedef struct {
-    size_t attention_moments; /* [rows] */
-    size_t attention_in;      /* [rows, width] */
-    size_t qkv;               /* [rows, 3 width] */
-    size_t attended;          /* [rows, width] */
-    size_t middle;            /* [rows, width] */
-    size_t mlp_moments;       /* [rows] */
-    size_t mlp_in;            /* [rows, width] */
-    size_t hidden, slopes;    /* [rows, 4 width] */
-    size_t end;
-} activations;
-
-static activations lay_out(const transformer_block *self, size_t rows)
+transformer_activations transformer_take_activations(const transformer_block *self, size_t rows,
+                                                     arena *memory)
 {
-    size_t cells = rows * self->width, moments = rows * sizeof(row_moments) / sizeof(float);
-    activations at = {0};
-    at.attention_moments = layer_reserve(&at.end, moments);
-    at.attention_in = layer_reserve(&at.end, cells);
-    at.qkv = layer_reserve(&at.end, 3 * cells);
-    at.attended = layer_reserve(&at.end, cells);
-    at.middle = layer_reserve(&at.end, cells);
-    at.mlp_moments = layer_reserve(&at.end, moments);
-    at.mlp_in = layer_reserve(&at.end, cells);
-    at.hidden = layer_reserve(&at.end, EXPANSION * cells);
-    at.slopes = layer_reserve(&at.end, EXPANSION * cells);
-    return at;
-}
-
-/* Where the working arrays lie in `scratch`. */
-typedef struct {
-    size_t attention;
-    size_t narrow; /* [rows, width] */
-    size_t wide;   /* [rows, 4 width] or [rows, 3 width] */
-    size_t end;
-} workspace;
-
-static workspace lay_out_scratch(const transformer_block *self, size_t rows)
-{
-    workspace at = {0};
-    at.attention = layer_reserve(&at.end, attention_scratch_cells(&self->attention));
-    at.narrow = layer_reserve(&at.end, rows * self->width);
-    at.wide = layer_reserve(&at.end, EXPANSION * rows * self->width);
-    return at;
-}
-
-size_t transformer_saved_cells(const transformer_block *self, size_t rows)
-{
-    return lay_out(self, rows).end;
-}
-
-size_t transformer_scratch_cells(const transformer_block *self, size_t rows)
-{
-    return lay_out_scratch(self, rows).end;
-}
-
-KERNEL static void add_residual(size_t count, const float *in, float *out)
-{
-#pragma omp simd
-    for (size_t i = 0; i < count; i++)
-        out[i] += in[i];
-}
-
-void transformer_forward(const transformer_block *self, const float *parameters, size_t rows, const float *in,
-                         float *out, float *saved, float *scratch)
-{
-    activations at = lay_out(self, rows);
     size_t cells = rows * self->width;
-    float *middle = saved + at.middle;
+    transformer_activations kept;
+    kept.attention_moments = ARENA_TAKE(memory, row_moments, rows);
+    kept.attention_in = ARENA_TAKE(memory, float, cells);
+    kept.qkv = ARENA_TAKE(memory, float, 3 * cells);
+    kept.attended = ARENA_TAKE(memory, float, cells);
+    kept.middle = ARENA_TAKE(memory, float, cells);
+    kept.mlp_moments = ARENA_TAKE(memory, row_moments, rows);
+    kept.mlp_in = ARENA_TAKE(memory, float, cells);
+    kept.hidden = ARENA_TAKE(memory, float, EXPANSION *cells);
+    kept.slopes = ARENA_TAKE(memory, float, EXPANSION *cells);
+    return kept;
+}
 
-    layer_norm_forward(&self->attention_norm, parameters, rows, in, saved + at.attention_in,
-                       (row_moments *)(saved + at.attention_moments));
-    dense_forward(&self->to_qkv, parameters, rows, saved + at.attention_in, saved + at.qkv);
-    attention_forward(&self->attention, rows, saved + at.qkv, saved + at.attended,
-                      scratch + lay_out_scratch(self, rows).attention);
-    dense_forward(&self->from_attention, parameters, rows, saved + at.attended, middle);
-    add_residual(cells, in, middle);
+transformer_scratch transformer_take_scratch(const transformer_block *self, size_t rows, arena *memory)
+{
+    size_t cells = rows * self->width;
+    transformer_scratch scratch;
+    scratch.attention = ARENA_TAKE(memory, float, attention_scratch_cells(&self->attention));
+    scratch.d_narrow = ARENA_TAKE(memory, float, cells);
+    scratch.d_wide = ARENA_TAKE(memory, float, EXPANSION *cells);
+    return scratch;
+}
 
-    layer_norm_forward(&self->mlp_norm, parameters, rows, middle, saved + at.mlp_in,
-                       (row_moments *)(saved + at.mlp_moments));
-    dense_forward(&self->to_hidden, parameters, rows, saved + at.mlp_in, saved + at.hidden);
-    gelu_forward(EXPANSION * cells, saved + at.hidden, saved + at.slopes);
-    dense_forward(&self->from_hidden, parameters, rows, saved + at.hidden, out);
-    add_residual(cells, middle, out);
+void transformer_transpose(const transformer_block *self, const float *parameters, float *transposed)
+{
+    dense_transpose(&self->to_qkv, parameters, transposed);
+    dense_transpose(&self->from_attention, parameters, transposed);
+    dense_transpose(&self->to_hidden, parameters, transposed);
+    dense_transpose(&self->from_hidden, parameters, transposed);
+}
+
+void transformer_forward(const transformer_block *self, const float *parameters, const float *transposed,
+                         size_t rows, const float *in, float *out, transformer_activations kept,
+                         transformer_scratch scratch)
+{
+    layer_norm_forward(&self->attention_norm, parameters, rows, in, kept.attention_in,
+                       kept.attention_moments);
+    dense_forward_transposed(&self->to_qkv, parameters, transposed, rows, kept.attention_in, NULL, kept.qkv);
+    attention_forward(&self->attention, rows, kept.qkv, kept.attended, scratch.attention);
+    dense_forward_transposed(&self->from_attention, parameters, transposed, rows, kept.attended, in,
+                             kept.middle);
+
+    layer_norm_forward(&self->mlp_norm, parameters, rows, kept.middle, kept.mlp_in, kept.mlp_moments);
+    dense_forward_transposed(&self->to_hidden, parameters, transposed, rows, kept.mlp_in, NULL, kept.hidden);
+    gelu_forward(EXPANSION * rows * self->width, kept.hidden, kept.slopes);
+    dense_forward_transposed(&self->from_hidden, parameters, transposed, rows, kept.hidden, kept.middle, out);
 }
 
 void transformer_backward(const transformer_block *self, const float *parameters, size_t rows,
-                          const float *in, float *d_values, const float *saved, float *scratch,
-                          gradient_sink sink)
+                          const float *in, float *d_values, transformer_activations kept,
+                          transformer_scratch scratch, gradient_sink sink)
 {
-    activations at = lay_out(self, rows);
-    workspace work = lay_out_scratch(self, rows);
-    float *d_narrow = scratch + work.narrow, *d_wide = scratch + work.wide;
+    float *d_narrow = scratch.d_narrow, *d_wide = scratch.d_wide;
+    dense_backward(&self->from_hidden, parameters, rows, kept.hidden, d_values, d_wide, sink);
+    gelu_backward(EXPANSION * rows * self->width, kept.slopes, d_wide);
+    dense_backward(&self->to_hidden, parameters, rows, kept.mlp_in, d_wide, d_narrow, sink);
+    layer_norm_backward(&self->mlp_norm, parameters, rows, kept.middle, kept.mlp_moments, d_narrow, d_values,
+                        sink);
 
-    dense_backward(&self->from_hidden, parameters, rows, saved + at.hidden, d_values, d_wide, sink);
-    gelu_backward(EXPANSION * rows * self->width, saved + at.slopes, d_wide);
-    dense_backward(&self->to_hidden, parameters, rows, saved + at.mlp_in, d_wide, d_narrow, sink);
-    layer_norm_backward(&self->mlp_norm, parameters, rows, saved + at.middle,
-                        (const row_moments *)(saved + at.mlp_moments), d_narrow, d_values, sink);
-
-    dense_backward(&self->from_attention, parameters, rows, saved + at.attended, d_values, d_narrow, sink);
-    attention_backward(&self->attention, rows, saved + at.qkv, d_narrow, d_wide, scratch + work.attention);
-    dense_backward(&self->to_qkv, parameters, rows, saved + at.attention_in, d_wide, d_narrow, sink);
-    layer_norm_backward(&self->attention_norm, parameters, rows, in,
-                        (const row_moments *)(saved + at.attention_moments), d_narrow, d_values, sink);
+    dense_backward(&self->from_attention, parameters, rows, kept.attended, d_values, d_narrow, sink);
+    attention_backward(&self->attention, rows, kept.qkv, d_narrow, d_wide, scratch.attention);
+    dense_backward(&self->to_qkv, parameters, rows, kept.attention_in, d_wide, d_narrow, sink);
+    layer_norm_backward(&self->attention_norm, parameters, rows, in, kept.attention_moments, d_narrow,
+                        d_values, sink);
 }
