@@ -117,6 +117,21 @@ static void append_row(examples *to, const examples *from, size_t row, size_t st
     to->offsets[++to->rows] = place + end - start;
 }
 
+/* Otherwise a refusal of the column as constant would contradict what the user sees in the file. */
+static void note_emptied_column(examples *self)
+{
+    g_autofree bool *used = g_new0(bool, self->features);
+    for (size_t entry = 0; entry < self->offsets[self->rows]; entry++)
+        used[self->columns[entry]] |= self->values[entry] != 0;
+    const examples *test = self->test;
+    for (size_t entry = 0; entry < test->offsets[test->rows]; entry++)
+        if (!used[test->columns[entry]] && test->values[entry] != 0) {
+            add_note(self->notes, "--holdout took every row in which '%s' is not 0",
+                     self->names[test->columns[entry]]);
+            return;
+        }
+}
+
 static bool hold_out(examples *self, const examples_request *request, GError **error)
 {
     holdout split = {request->holdout, "row", request->sources, self->file_starts, &self->hash};
@@ -139,6 +154,8 @@ static bool hold_out(examples *self, const examples_request *request, GError **e
         end = self->offsets[row + 1];
         append_row(held[row] ? self->test : self, self, row, start, end);
     }
+    if (self->from_table)
+        note_emptied_column(self);
     bool classified = request->purpose == EXAMPLES_TWO_CLASSES || request->purpose == EXAMPLES_CLASSES;
     return !classified || holdout_check_classes(&split, self->targets, self->rows, error);
 }

@@ -105,6 +105,8 @@ const option *options_find(const GArray *list, const char *name, const member *s
             return each->option;
         g_autofree char *subjects = option_subjects(each->option);
         g_string_append_printf(others, " %s", subjects);
+        if (each->option->why_only)
+            g_string_append_printf(others, "; %s", each->option->why_only);
     }
     if (others->len) {
         fail_input(error, "--%s does not apply to %s, only to:%s", name, subject->name, others->str);

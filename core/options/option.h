@@ -57,6 +57,7 @@ typedef struct option {
     bool required;
     const char *subjects;  /* the only subjects that take it, as in "mf lda"; NULL for all */
     const family *read_by; /* in place of `subjects`: those of its members whose `options` name it */
+    const char *why_only;  /* optional: the reason that the other subjects do not take it */
 
     double least, most; /* of a number, inclusive; a `most` of 0 means the type's own limit */
     bool positive;      /* zero is refused too */

@@ -36,6 +36,8 @@ static const option_group data_options = {
          "of a dirichlet partition; the smaller, the less alike the workers' classes", .preset = "0.1",
          .positive = true, .most = 1e9},
         {"start", OPTION_INPUT, AT(start), "begin from a model that --output wrote", .read_by = &workloads,
+         .why_only = "lda's --output lists only each topic's commonest words, which is no whole model, so "
+                     "continue lda with --checkpoint and --resume",
          .splits = true},
         {"output", OPTION_OUTPUT, AT(output),
          "write the learnt model: as safetensors for a neural network, and otherwise as CSV",

@@ -281,6 +281,9 @@ static void test_holdout(void)
     refuse((samples_request){sources, .holdout = 0.1}, "of 4 rows leaves none to test on");
     refuse((samples_request){sources, .holdout = 0.9}, "of 4 rows leaves none to train on");
     refuse((samples_request){sources, .holdout = 0.75}, "only one class");
+    g_autoptr(sample_set) rare = read_well((samples_request){
+        SOURCES(store_text("rare", "a,b,y\n1,0,1\n0,1,2\n")), .holdout = 0.5, .kind = GRADLAB_TARGETS});
+    g_assert_nonnull(strstr(rare->notes->pdata[rare->notes->len - 1], "took every row in which"));
     refuse((samples_request){sources, .holdout = 20}, "a share below 1");
 }
 
@@ -326,13 +329,32 @@ static double linear_accuracy(const char *training, const char *test)
     return (double)right / (double)read->test.count;
 }
 
+/* The same for the class of the nearest training image. */
+static double nearest_accuracy(const char *training, const char *test)
+{
+    g_autoptr(sample_set) read = read_well((samples_request){SOURCES(training), test});
+    size_t pixels = read->training.features, right = 0;
+    for (size_t image = 0; image < read->test.count; image++) {
+        size_t nearest = 0, least = SIZE_MAX;
+        for (size_t other = 0; other < read->training.count; other++) {
+            size_t distance = 0;
+            for (size_t at = 0; at < pixels; at++)
+                distance +=
+                    abs(read->test.bytes[image * pixels + at] - read->training.bytes[other * pixels + at]);
+            nearest = distance < least ? other : nearest;
+            least = MIN(distance, least);
+        }
+        right += read->training.targets[nearest] == read->test.targets[image];
+    }
+    return (double)right / (double)read->test.count;
+}
+
 #define WITH_TEST(recipe) "generated:" recipe ",rows=2000", "generated:" recipe ",rows=500,sample=1"
 
-/* In an image of the pattern's own size the pattern cannot move. */
 static void test_generated_classes(void)
 {
     g_assert_cmpfloat(linear_accuracy(WITH_TEST("classification,classes=5,features=30,skew=0")), >, 0.6);
-    g_assert_cmpfloat(linear_accuracy(WITH_TEST("images,size=8")), >, 0.95);
+    g_assert_cmpfloat(nearest_accuracy(WITH_TEST("images,size=8")), >, 0.95);
     g_assert_cmpfloat(linear_accuracy(WITH_TEST("images,size=16")), <, 0.4);
 }
 
