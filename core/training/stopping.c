@@ -18,9 +18,24 @@ static const double NOISY_TOLERANCE = 2e-3; /* where the user gives none */
 /* Of the minimum and of the first objective: a gap above both is not the work of rounding. */
 static const double WIDE_GAP = 1e-3, WIDE_GAP_OF_START = 1e-20;
 
-static bool has_diverged(const training_point *points, size_t count, double blank_objective, bool at_end)
+void stopping_note_untrained(training *run)
 {
-    double first = MAX(blank_objective, points->objective), last = points[count - 1].objective;
+    run->untrained_objective =
+        trainer_of(&run->settings)->objective(run, run->start, (double[TRAINING_MOST_METRICS]){0});
+}
+
+static double first_objective(const training *run, const training_state *state)
+{
+    double first = g_array_index(state->curve, training_point, 0).objective;
+    return run->untrained_objective > first ? run->untrained_objective : first;
+}
+
+static bool has_diverged(const training *run, const training_state *state, bool at_end)
+{
+    const training_point *points = (const training_point *)state->curve->data;
+    size_t count = state->curve->len;
+    double first = MAX(run->data->blank_objective, first_objective(run, state)),
+           last = points[count - 1].objective;
     size_t worse = 0;
     while (worse < count && worse < WORSE_POINTS && first > 0 &&
            points[count - 1 - worse].objective > WORSE * first)
@@ -72,9 +87,9 @@ static stretch stretch_since(const training_state *state, int64_t ticks)
 
 /* An error that falls as 1/passes has as far to go as it came in the latter half of the run. A slow start is
  * told from a plateau by having gained little before, too. */
-static bool is_plateau(const training_state *state, stretch half, double tolerance)
+static bool is_plateau(const training *run, const training_state *state, stretch half, double tolerance)
 {
-    double first = g_array_index(state->curve, training_point, 0).objective;
+    double first = first_objective(run, state);
     return state->ticks >= LEAST_PLATEAU_TICKS && half.range <= tolerance * fabs(half.low) &&
            half.range <= (first - half.low) / 10;
 }
@@ -126,7 +141,7 @@ static bool has_converged(const training *run, const training_state *state)
 /* Exact descent can only rest at the minimum. Far from it, it is gathering speed along a flat direction. */
 static bool must_be_moving(const training *run, const training_state *state)
 {
-    double first = g_array_index(state->curve, training_point, 0).objective;
+    double first = first_objective(run, state);
     return run->settings.local.rule.member == &optimizer_accelerated &&
            training_descends_exactly(&run->settings) &&
            training_last_point(state)->objective - run->minimum.value >
@@ -147,14 +162,14 @@ static training_status status_by_progress(const training *run, const training_st
     const training_point *last = training_last_point(state);
     bool at_minimum = is_at_minimum(&run->minimum, last->objective);
     stretch half = stretch_since(state, state->ticks / 2);
-    bool over = settings->stop.tolerance > 0 && is_plateau(state, half, settings->stop.tolerance);
+    bool over = settings->stop.tolerance > 0 && is_plateau(run, state, half, settings->stop.tolerance);
     if (stopping_watches_model(settings) && !must_be_moving(run, state)) {
         over |= stands_still(run, state) && (at_minimum || has_come_to_rest(state));
         over |= at_minimum && has_stayed_at_minimum(run, state);
         /* A noisy run can level off and then go on, so it is not given up while it has a target to reach. Nor
          * is one that is at the minimum, which would then converge by a laxer test than the others. */
         over |= isnan(settings->stop.tolerance) && !schedule_has_target(settings) && !at_minimum &&
-                is_plateau(state, half, NOISY_TOLERANCE) && is_noise(state, half);
+                is_plateau(run, state, half, NOISY_TOLERANCE) && is_noise(state, half);
     }
     return !over ? TRAINING_RUNNING : has_converged(run, state) ? TRAINING_CONVERGED : TRAINING_LEVELLED;
 }
@@ -165,8 +180,7 @@ static training_status status_with(const training *run, const training_state *st
 {
     const training_point *last = training_last_point(state);
     bool at_end = last->ticks >= run->settings.stop.limit;
-    if (has_diverged((const training_point *)state->curve->data, state->curve->len,
-                     run->data->blank_objective, at_end))
+    if (has_diverged(run, state, at_end))
         return TRAINING_DIVERGED;
     int accuracy = training_metric(&run->layout, "test_accuracy");
     if (last->objective <= run->settings.stop.target ||

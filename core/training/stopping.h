@@ -18,3 +18,8 @@ training_status stopping_status(const training *run, const training_state *state
 bool stopping_is_blurred(const training_minimum *minimum);
 /* The objective of the model as it is written, where that is not the last point's; otherwise NAN. */
 double stopping_written_objective(const training *run, const training_state *state);
+
+/* Call it before a trained model replaces the run's start. Gains and rises are then measured from the
+ * untrained model, since next to a trained one ordinary noise would count as divergence, and no gain as a
+ * plateau. */
+void stopping_note_untrained(training *run);

@@ -130,6 +130,7 @@ training *training_new(const training_settings *settings, const dataset *data)
     const trainer *kernels = trainer_of(settings);
     training *run = g_new(training, 1);
     *run = (training){.settings = *settings, .data = data, .layout = kernels->lay_out(settings, data)};
+    run->untrained_objective = NAN;
     run->speed_flops = &run->settings.cluster.speed_flops;
     run->minimum = kernels->minimum ? kernels->minimum(settings, data) : (training_minimum){.value = NAN};
     if (kernels->precondition)

@@ -140,6 +140,7 @@ typedef struct training {
     training_status status;
     training_status resumed_status; /* converged or levelled, if the start ended so under the same settings */
     training_minimum minimum;
+    double untrained_objective; /* see stopping_note_untrained; otherwise NAN */
     struct monitor *monitor;
     pool *threads; /* optional, and borrowed */
     /* Optional, and borrowed: all the settings that decide where the run goes, as text. With any of them

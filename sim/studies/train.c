@@ -5,6 +5,7 @@
 #include "training/checkpoint.h"
 #include "training/footprint.h"
 #include "training/schedule.h"
+#include "training/stopping.h"
 #include "training/trainer.h"
 #include "workloads/workloads.h"
 
@@ -115,6 +116,8 @@ static bool execute(trial *run, const cluster *on, json_t *row, GError **error)
     g_autoptr(training) job = training_new(&settings->training, settings->data);
     job->threads = threads;
     job->course = course;
+    if (settings->start || settings->resume)
+        stopping_note_untrained(job);
     if (settings->start && !trainer_of(&job->settings)->read(job, settings->start, error))
         return false;
     if (job->layout.stand_in_cells && !on->simulated)

@@ -351,11 +351,13 @@ static double nearest_accuracy(const char *training, const char *test)
 
 #define WITH_TEST(recipe) "generated:" recipe ",rows=2000", "generated:" recipe ",rows=500,sample=1"
 
+/* Stripes shifted by half a period are their own negative, so a linear model gets at most one of the two
+ * right. */
 static void test_generated_classes(void)
 {
     g_assert_cmpfloat(linear_accuracy(WITH_TEST("classification,classes=5,features=30,skew=0")), >, 0.6);
     g_assert_cmpfloat(nearest_accuracy(WITH_TEST("images,size=8")), >, 0.95);
-    g_assert_cmpfloat(linear_accuracy(WITH_TEST("images,size=16")), <, 0.4);
+    g_assert_cmpfloat(linear_accuracy(WITH_TEST("images,size=16")), <, 0.55);
 }
 
 int main(int argc, char **argv)

@@ -70,6 +70,27 @@ static void test_every_method_goes_on_from_it(void)
     }
 }
 
+static void assert_status(const char *problem, const char *options, const char *expected)
+{
+    g_autoptr(json_t) row = last_row(problem, options);
+    g_assert_cmpstr(json_string_value(json_object_get(row, "status")), ==, expected);
+}
+
+/* From the minimum, noisy steps can only lose ground. */
+static void test_noise_is_no_divergence(void)
+{
+    const char *close_fit = "linear --data generated:regression,noise=0.001,rows=500,features=5";
+    g_autoptr(json_t) best = last_row(close_fit, "--output $SCRATCH/model");
+    g_autoptr(json_t) noisy =
+        last_row(close_fit, "--start $SCRATCH/model --batch 1 --workers 1 --step 0.2 --passes 9");
+    g_assert_cmpfloat(objective_of(noisy), >, 2 * objective_of(best));
+    g_assert_cmpstr(json_string_value(json_object_get(noisy, "status")), ==, "exhausted");
+    assert_status(close_fit, "--start $SCRATCH/model --batch 1 --step 5", "diverged");
+    assert_status(HEART, "--output $SCRATCH/model", "converged");
+    assert_status(HEART, "--start $SCRATCH/model", "converged");
+    assert_status(HEART, "--start $SCRATCH/model --batch 1", "levelled");
+}
+
 static void test_other_models(void)
 {
     const char *cases[][3] = {
@@ -101,6 +122,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/start/first-objective-is-the-last", test_first_objective_is_the_last);
     g_test_add_func("/start/every-method-goes-on-from-it", test_every_method_goes_on_from_it);
+    g_test_add_func("/start/noise-is-no-divergence", test_noise_is_no_divergence);
     g_test_add_func("/start/other-models", test_other_models);
     return g_test_run();
 }
