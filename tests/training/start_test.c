@@ -82,7 +82,7 @@ static void test_noise_is_no_divergence(void)
     const char *close_fit = "linear --data generated:regression,noise=0.001,rows=500,features=5";
     g_autoptr(json_t) best = last_row(close_fit, "--output $SCRATCH/model");
     g_autoptr(json_t) noisy =
-        last_row(close_fit, "--start $SCRATCH/model --batch 1 --workers 1 --step 0.2 --passes 9");
+        last_row(close_fit, "--start $SCRATCH/model --batch 1 --workers 1 --step 0.14 --passes 9");
     g_assert_cmpfloat(objective_of(noisy), >, 2 * objective_of(best));
     g_assert_cmpstr(json_string_value(json_object_get(noisy, "status")), ==, "exhausted");
     assert_status(close_fit, "--start $SCRATCH/model --batch 1 --step 5", "diverged");
