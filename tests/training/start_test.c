@@ -85,7 +85,7 @@ static void test_noise_is_no_divergence(void)
         last_row(close_fit, "--start $SCRATCH/model --batch 1 --workers 1 --step 0.14 --passes 9");
     g_assert_cmpfloat(objective_of(noisy), >, 2 * objective_of(best));
     g_assert_cmpstr(json_string_value(json_object_get(noisy, "status")), ==, "exhausted");
-    assert_status(close_fit, "--start $SCRATCH/model --batch 1 --step 5", "diverged");
+    assert_exits(3, "diverged", "gradlab train %s --start $SCRATCH/model --batch 1 --step 5", close_fit);
     assert_status(HEART, "--output $SCRATCH/model", "converged");
     assert_status(HEART, "--start $SCRATCH/model", "converged");
     assert_status(HEART, "--start $SCRATCH/model --batch 1", "levelled");
