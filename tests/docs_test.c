@@ -96,15 +96,16 @@ static void check_commands(const char *name, const char *path)
 {
     g_autofree char *text = NULL;
     g_assert_true(g_file_get_contents(path, &text, NULL, NULL));
-    g_autofree char *programs = build_path("programs"), *mpi = build_path("gradlab-mpi");
+    g_autofree char *programs = build_path("programs"), *plugins = build_path("plugins"),
+                    *mpi = build_path("gradlab-mpi");
     if (strstr(text, "$ mpirun") && !g_file_test(mpi, G_FILE_TEST_EXISTS)) {
         g_test_skip("built without MPI");
         return;
     }
     assert_exits(0, "",
-                 "mkdir -p $SCRATCH/%1$s/build && ln -s '%2$s' $SCRATCH/%1$s/build && "
+                 "mkdir -p $SCRATCH/%1$s/build && ln -s '%2$s' '%3$s' $SCRATCH/%1$s/build && "
                  "ln -s \"$PWD\"/{core,docs,experiments,platforms,results,tests} $SCRATCH/%1$s",
-                 name, programs);
+                 name, programs, plugins);
     g_auto(GStrv) lines = g_strsplit(g_strchomp(text), "\n", -1);
     g_autoptr(GString) page = g_string_new(NULL);
     bool in_console = false;

@@ -41,6 +41,17 @@ static void test_programs_build_against_it(void)
 #endif
 }
 
+/* As docs/your-method.md says. */
+static void test_plugins_build_against_it(void)
+{
+    assert_exits(
+        0, "",
+        "cd $SCRATCH/work; cp ../prefix/share/gradlab/experiments/plugins/*.c . && "
+        "cc -O2 -shared -fPIC -I ../prefix/include dgc.c -o dgc.so && ../prefix/bin/gradlab train logistic "
+        "--data experiments/data/heart_scale --plugin dgc.so --method gd --compress dgc --step 0.03 --passes "
+        "3");
+}
+
 static void test_older_simgrid_is_refused(void)
 {
     g_free(scratch_file("simgrid.pc", "Name: SimGrid\nDescription: an earlier release\nVersion: 3.31\n"));
@@ -52,6 +63,7 @@ int main(int argc, char **argv)
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/install/runs-from-anywhere", test_runs_from_anywhere);
     g_test_add_func("/install/programs-build-against-it", test_programs_build_against_it);
+    g_test_add_func("/install/plugins-build-against-it", test_plugins_build_against_it);
     g_test_add_func("/install/older-simgrid-is-refused", test_older_simgrid_is_refused);
     return g_test_run();
 }

@@ -75,13 +75,14 @@ static collective_plan plan_collective(const exchange_request *request, const gr
     wanted.count = summation ? size_bytes / summation->element_bytes : size_bytes;
     if (summation && size_bytes && !request->stand_in_cells && request->buckets <= 1)
         wanted.flops_per_element = sum_flops / (double)wanted.count;
-    const member *named =
-        request->algorithm ? family_find(op->algorithms, request->algorithm->name, NULL) : NULL;
+    const void *named = request->algorithm;
+    if (named && !summation)
+        named = family_find(op->algorithms, request->algorithm->name, NULL);
     g_autoptr(GError) error = NULL;
     collective_plan plan;
-    if (!collective_plan_init(&plan, op, named ? named->name : NULL, &wanted, &error))
-        g_error("the codec %s cannot be exchanged: %s", compression_codec(&request->how)->about.name,
-                error->message);
+    if (!collective_plan_with(&plan, op, named, &wanted, &error))
+        misuse_in("the", "codec %s cannot be exchanged: %s", compression_codec(&request->how)->about.name,
+                  error->message);
     return plan;
 }
 

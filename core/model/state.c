@@ -138,8 +138,8 @@ bool state_vector_at(const gradlab_state *self, size_t index, gradlab_tensor *ve
 
 gradlab_tensor gradlab_remember_like(gradlab_state *state, const char *name, const gradlab_tensor *like)
 {
-    if (!like)
-        misuse("was given no tensor");
+    if (!like || !name)
+        misuse("was given no %s", like ? "name" : "tensor");
     gradlab_tensor shaped = *like, kept = gradlab_remember(state, name, like->kind, like->count);
     shaped.cells = kept.cells;
     shaped.name = kept.name;

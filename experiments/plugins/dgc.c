@@ -14,7 +14,7 @@ static const gradlab_flag flags[] = {
 
 static size_t kept(const gradlab_coding *code)
 {
-    return (size_t)ceil(((const settings *)code->settings)->keep * (double)code->tensor.count);
+    return (size_t)fmax(1, round(((const settings *)code->settings)->keep * (double)code->tensor.count));
 }
 
 static size_t size_bytes(const gradlab_coding *code)

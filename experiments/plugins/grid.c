@@ -1,4 +1,4 @@
-/* A collective algorithm: the two-dimensional ring allreduce (Mikami et al. 2018; Ying et al. 2018). */
+/* A collective algorithm: the 2D-torus allreduce (Mikami et al. 2018), which needs no real torus. */
 #include <gradlab/plugin.h>
 
 /* The grid is as square as the machines allow. A prime number of them makes one row. */

@@ -1,5 +1,5 @@
-/* A priority: importance sampling. A row is drawn with a probability in proportion to its squared change,
- * plus a floor that keeps quiet rows from starving. */
+/* A priority: importance sampling (after Zhao and Zhang 2015). A row is drawn with a probability in
+ * proportion to its squared change, plus a floor that keeps quiet rows from starving. */
 #include <gradlab/plugin.h>
 #include <math.h>
 

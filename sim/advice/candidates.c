@@ -4,6 +4,7 @@
 #include "lab/plan.h"
 #include "lab/store/row.h"
 #include "methods/methods.h"
+#include "plugins/registry.h"
 #include "studies/train.h"
 
 enum { LOCAL_STEP_RATIO = 8, BUDGET_RATIO = 2 };
@@ -19,7 +20,7 @@ static void set_if_open(json_t *settings, const char *name, json_t *value)
 
 static const gradlab_method *method_of(const json_t *settings)
 {
-    return family_find(&methods, row_text(settings, "method"), NULL);
+    return family_find(registry_family(&methods), row_text(settings, "method"), NULL);
 }
 
 /* A list for another method would only repeat this one's runs. Compression is asked of all, or refused. */
@@ -132,7 +133,8 @@ json_t *search_list_candidates(search *self, lab *in, const json_t *request, GEr
     g_autoptr(GError) refusal = NULL;
     for (size_t i = 0; i < json_array_size(outlines); i++) {
         const json_t *outline = json_array_get(outlines, i);
-        const gradlab_method *chosen = family_find(&methods, row_text(outline, "method"), error);
+        const gradlab_method *chosen =
+            family_find(registry_family(&methods), row_text(outline, "method"), error);
         if (!chosen)
             return NULL;
         if (member_reads(&chosen->about, "atomics"))

@@ -1,6 +1,7 @@
 #include "cli/help.h"
 
 #include "cli/flags.h"
+#include "cli/plugin_flags.h"
 #include "plugins/registry.h"
 
 #include <stdio.h>
@@ -136,7 +137,7 @@ static void print_command(const layout *as, const command *of, const member *sub
     print_examples(as, of, subject);
     if (of->subjects && !subject) {
         as->heading(of->operands);
-        for (const member *const *each = of->subjects->members; *each; each++)
+        for (const member *const *each = registry_family(of->subjects)->members; *each; each++)
             as->entry((*each)->name, (*each)->summary);
     }
     if (of->study) {
@@ -144,6 +145,7 @@ static void print_command(const layout *as, const command *of, const member *sub
         print_sections(as, (const option_section[]){{&seed_options}, {0}}, NULL);
     }
     print_sections(as, of->sections, subject);
+    print_sections(as, (const option_section[]){{&plugin_options}, {0}}, NULL);
     if (of->forwards) {
         as->heading("Settings");
         as->example("The options of the command that it runs are taken too.");
@@ -164,6 +166,7 @@ void help_print_overview(const char *program, const command *const *all)
             terminal_example((*each)->examples[0]);
     terminal_heading("Options");
     terminal_entry("--help", "after a command: its options and examples");
+    terminal_entry("--plugin FILE", "with any command: add your own methods, codecs and other members");
     terminal_entry("--version", "print the version");
     terminal_entry("--man, --completion", "print the man page, or the script for bash completion");
     printf("\n%s", conventions);
@@ -216,7 +219,7 @@ void help_print_completion(const command *const *all, const GPtrArray *known_stu
         g_string_append_printf(names, "%s ", (*all)->about.name);
         if ((*all)->subjects)
             print_choices(*all, (*all)->about.name,
-                          &(option){.kind = OPTION_MEMBER, .family = (*all)->subjects});
+                          &(option){.kind = OPTION_MEMBER, .family = registry_family((*all)->subjects)});
         g_autoptr(GArray) known = flags_known(*all, known_studies);
         g_autoptr(GString) flags = g_string_new("--help");
         OPTIONS_FOREACH (each, known) {

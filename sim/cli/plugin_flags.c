@@ -1,6 +1,7 @@
 #include "cli/plugin_flags.h"
 
 #include "plugins/loader.h"
+#include "plugins/registry.h"
 
 #include <string.h>
 
@@ -18,16 +19,29 @@ const option_group plugin_options = {
     },
 };
 
+/* A member's flag is left to the checks between members, unless a prefix has made another option of it. */
 static void add_names(GHashTable *names, const option_section *sections)
 {
-    for (; sections && sections->group; sections++)
-        for (const option *each = sections->group->options; each->name; each++) {
-            g_hash_table_add(names, (char *)each->name);
-            g_hash_table_add(names, (char *)option_field(each));
+    for (const option_section *section = sections; section && section->group; section++) {
+        if (section->subjects)
+            continue;
+        g_autoptr(GArray) options = options_list((const option_section[]){*section, {0}}, registry_family);
+        OPTIONS_FOREACH (each, options) {
+            const option *of = each->option;
+            if (of->chooser && !of->chooser->prefix)
+                continue;
+            g_hash_table_add(names, (char *)of->name);
+            g_hash_table_add(names, (char *)option_field(of));
+            /* A flag --rule would become a second --server-rule. */
+            if (of->prefix && g_str_has_prefix(of->name, of->prefix))
+                g_hash_table_add(names, (char *)of->name + strlen(of->prefix));
         }
+    }
 }
 
-GHashTable *plugin_flags_taken(const GPtrArray *known_studies)
+/* The set of names that a member's flag cannot have: those of the options that share a command line with it,
+ * and of their fields. */
+static GHashTable *taken_names(const GPtrArray *known_studies)
 {
     GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
     g_hash_table_add(names, "help");
@@ -46,7 +60,7 @@ GHashTable *plugin_flags_taken(const GPtrArray *known_studies)
 
 static bool load(const invocation *call, const char *label, const char *path, GError **error)
 {
-    g_autoptr(GHashTable) taken = plugin_flags_taken(call->studies);
+    g_autoptr(GHashTable) taken = taken_names(call->studies);
     return plugins_load(label, path, taken, error);
 }
 

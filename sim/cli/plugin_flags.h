@@ -14,7 +14,3 @@ bool plugin_flags_take(const invocation *call, char **words, bool leading, GErro
 
 /* Loads those that the experiment's file names. */
 bool plugin_flags_of_experiment(const invocation *call, const experiment *of, GError **error);
-
-/* The set of names that a member's flag cannot have: those of the options that share a command line with it,
- * and of their fields. The caller frees it. */
-GHashTable *plugin_flags_taken(const GPtrArray *known_studies);

@@ -334,7 +334,10 @@ static const char *why_unchosen(const trial *run, const option *of)
 const char *trial_why_idle(const trial *run, const option *of)
 {
     const char *reason = of->chooser ? why_unchosen(run, of) : NULL;
-    return reason || !run->study->why_idle ? reason : run->study->why_idle(run, of->name);
+    if (reason || !run->study->why_idle)
+        return reason;
+    reason = run->study->why_idle(run, of->name);
+    return reason || !of->chooser ? reason : run->study->why_idle(run, of->chooser->name);
 }
 
 static json_t *idle_reasons(const trial *run)

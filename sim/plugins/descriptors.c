@@ -44,11 +44,22 @@ bool check_workload(const member *descriptor, G_GNUC_UNUSED const family *built_
     const gradlab_workload *self = (const gradlab_workload *)descriptor;
     if (self->trainer)
         return true;
+    if ((unsigned)self->data > GRADLAB_WINDOWS)
+        return fail_input(error, "its .data is no gradlab_data_kind");
+    if (!member_reads(descriptor, "data"))
+        return fail_input(error, "it would get no --data; set its .about.reads to %s",
+                          self->data == GRADLAB_WINDOWS ? "GRADLAB_TEXT_OPTIONS" : "GRADLAB_SAMPLE_OPTIONS");
     for (int i = 0; i < GRADLAB_MOST_METRICS && self->metrics[i]; i++)
         if (!field_check(self->metrics[i], error))
             return false;
     return NEEDS(self, setup) && NEEDS(self, gradient) && NEEDS(self, evaluate) &&
            (self->data != GRADLAB_WINDOWS || NEEDS(self, window));
+}
+
+bool check_method(const member *descriptor, G_GNUC_UNUSED const family *built_in, GError **error)
+{
+    const gradlab_method *self = (const gradlab_method *)descriptor;
+    return self->protocol || NEEDS(self, round);
 }
 
 bool check_priority(const member *descriptor, G_GNUC_UNUSED const family *built_in, GError **error)

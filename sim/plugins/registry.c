@@ -1,10 +1,12 @@
 #include "plugins/registry.h"
 
 #include "codecs/codec.h"
+#include "methods/methods.h"
 #include "optimizers/optimizer.h"
 #include "plugins/descriptors.h"
 #include "plugins/flags.h"
 #include "ps/tables/priority.h"
+#include "workloads/workloads.h"
 
 typedef struct {
     family whole; /* first, so that a pointer to one is a pointer to the other */
@@ -48,6 +50,8 @@ static void *start(void *registry)
 {
     gradlab_registry *self = registry;
     *self = (gradlab_registry){g_ptr_array_new(), g_ptr_array_new(), .open = true};
+    ADD_BUILT_IN(self, &workloads, gradlab_add_workload);
+    ADD_BUILT_IN(self, &methods, gradlab_add_method);
     ADD_BUILT_IN(self, &optimizers, gradlab_add_optimizer);
     ADD_BUILT_IN(self, &codecs, gradlab_add_codec);
     ADD_BUILT_IN(self, &ps_priorities, gradlab_add_priority);
@@ -115,6 +119,16 @@ static void add(const char *call, gradlab_registry *self, const family *built_in
     }
     into->members[into->count++] = added;
     g_ptr_array_add(self->history, into);
+}
+
+void gradlab_add_workload(gradlab_registry *registry, const gradlab_workload *workload)
+{
+    add(__func__, registry, &workloads, (const member *)workload, check_workload);
+}
+
+void gradlab_add_method(gradlab_registry *registry, const gradlab_method *method)
+{
+    add(__func__, registry, &methods, (const member *)method, check_method);
 }
 
 void gradlab_add_optimizer(gradlab_registry *registry, const gradlab_optimizer *optimizer)

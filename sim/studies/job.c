@@ -2,6 +2,7 @@
 #include "choice/chooser.h"
 #include "choice/formula.h"
 #include "lab/store/files.h"
+#include "plugins/registry.h"
 #include "studies/costs.h"
 #include "studies/platform_idle.h"
 #include "studies/platform_options.h"
@@ -158,7 +159,7 @@ static const char *why_idle(const trial *run, const char *name)
 
 static const family *reduce_algorithms(G_GNUC_UNUSED const void *subject)
 {
-    return collective_reduce.algorithms;
+    return registry_family(collective_reduce.algorithms);
 }
 
 #define AT(field) offsetof(settings, job.field)

@@ -26,7 +26,7 @@ const option_group table_options = {
          .positive = true, .specials = {{"off", 0}},
          .slack = "what each clock must send already uses it up, or every change already fits in it"},
         {"priority", OPTION_MEMBER, AT(config.priority), "which rows are sent early",
-         .preset = "relative-magnitude", .family = &ps_priorities, .headed = true},
+         .preset = "relative-magnitude", .family = &ps_priorities, .chooses = true, .headed = true},
         {"aggregate", OPTION_WORD, AT(aggregate),
          "whether updates go straight to the servers or merge on the way", .preset = "direct",
          .words = (const char *const[]){"direct", "tree", NULL}},

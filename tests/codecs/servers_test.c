@@ -58,7 +58,7 @@ static void every_update_arrives_once(void)
                             .push = seed % 7 < 4,
                             .budget_Bps = seed % 8 < 2 ? 1e8 : 0,
                             .quantum_s = 1e-3,
-                            .priority = (const ps_priority *)ps_priorities.members[0],
+                            .priority = {ps_priorities.members[0]},
                             .compression = {low_rank ? choice_of(family_find(&codecs, "powersgd", NULL), NULL)
                                                      : (member_choice){&codec_alternating},
                                             FEEDBACK_RESET},

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static bool is(const char *fault)
 {
@@ -23,11 +24,35 @@ static void step(const gradlab_tensor_update *update)
     gradlab_add(&update->parameters, -update->rate, &update->gradient);
 }
 
-static double gain(const void *settings)
+static void *setup(gradlab_model *model, const void *chosen, const gradlab_samples *samples)
 {
-    (void)settings;
-    return is("in-prepare") ? gradlab_uniform(NULL) : 1;
+    (void)chosen, (void)samples;
+    gradlab_add_tensor(model,
+                       (gradlab_tensor){.name = is("in-setup") ? NULL : "one", .axes = 1, .shape = {1}}, 1);
+    model->forward_flops = 1e9; /* worth a thread */
+    return NULL;
 }
+
+static void gradient(const void *constants, const void *parameters, const gradlab_batch *batch, void *result)
+{
+    (void)constants, (void)parameters, (void)batch;
+    /* Slowly, so that the main thread cannot take every gradient itself. */
+    if (is("on-thread") && usleep(10000) == 0 && gettid() != getpid())
+        gradlab_uniform(NULL);
+    *(float *)result = 0;
+}
+
+static void evaluate(const void *constants, const void *parameters, const gradlab_batch *batch, double *sums)
+{
+    (void)constants, (void)parameters;
+    sums[0] += (double)batch->count;
+}
+
+static gradlab_workload dense = {{"dense", "one cell", .reads = GRADLAB_SAMPLE_OPTIONS},
+                                 GRADLAB_TARGETS,
+                                 .setup = setup,
+                                 .gradient = gradient,
+                                 .evaluate = evaluate};
 
 typedef struct {
     double number;
@@ -37,8 +62,7 @@ typedef struct {
 static gradlab_flag flags[] = {{"my-number", GRADLAB_NUMBER, offsetof(settings, number), "a number", "1"},
                                {"my-count", GRADLAB_INTEGER, offsetof(settings, count), "a count", "2"},
                                {0}};
-static gradlab_optimizer optimizer = {
-    {"mine", "plain steps", GRADLAB_FLAGS(flags, settings)}, step, .gain = gain};
+static gradlab_optimizer optimizer = {{"mine", "plain steps", GRADLAB_FLAGS(flags, settings)}, step};
 
 static int rounds(const gradlab_shape *shape)
 {
@@ -100,11 +124,14 @@ GRADLAB_PLUGIN(registry)
     FAULT("reads", optimizer.about.reads = "step nonsense");
     FAULT("presets", optimizer.about.presets = "step=1 nonsense=2");
     FAULT("commutes", line.needs_commutativity = true);
+    FAULT("no-data", dense.about.reads = NULL);
+    FAULT("metric", dense.metrics[0] = "bytes");
     FAULT("nothing", return );
     FAULT("null", gradlab_add_codec(registry, NULL));
     FAULT("no-registry", gradlab_add_optimizer(NULL, &optimizer));
     gradlab_optimizer on_stack = optimizer;
     kept_registry = registry;
     gradlab_add_optimizer(registry, is("stack") ? &on_stack : &optimizer);
+    gradlab_add_workload(registry, &dense);
     gradlab_add_algorithm(registry, is("operation") ? "brodcast" : "broadcast", &line);
 }

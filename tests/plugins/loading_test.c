@@ -1,11 +1,13 @@
 /* What --plugin takes and refuses, and what it leaves in a results folder. */
 #include "codecs/codec.h"
+#include "methods/methods.h"
 #include "optimizers/optimizer.h"
 #include "plugins/descriptors.h"
 #include "plugins/registry.h"
 #include "ps/tables/priority.h"
 #include "support/paths.h"
 #include "support/program.h"
+#include "workloads/workloads.h"
 
 #define FAULTY "--plugin $BUILD/tests/faulty.so "
 #define GRID "$BUILD/plugins/grid.so"
@@ -31,10 +33,12 @@ static void test_faulty_descriptors_are_refused(void)
         {"own-option", "--latency: gradlab has an option of that name"},
         {"own-field", "--latency-s: gradlab has an option of that name"},
         {"result", "'objective' is the name of one of gradlab's results"},
-        {"other-family", "--keep: "},
+        {"other-family", "already has --keep"},
         {"other-kind", "has it too, so both need the same kind"},
         {"commutes", "gradlab_add_algorithm refuses 'line': it sets .needs_commutativity"},
         {"operation", "unknown collective 'brodcast'; did you mean 'broadcast'?"},
+        {"no-data", "gradlab_add_workload refuses 'dense': it would get no --data"},
+        {"metric", "'bytes' is the name of one"},
         {"nothing", "adds nothing"},
         {"null", "gradlab_add_codec was given no descriptor"},
         {"no-registry", "gradlab_add_optimizer was given no registry"},
@@ -49,8 +53,9 @@ static void test_faulty_descriptors_are_refused(void)
 
 static void test_built_in_members_pass_the_checks(void)
 {
-    const family *const families[] = {&optimizers, &codecs, &ps_priorities};
-    descriptor_check *const checks[] = {check_optimizer, check_codec, check_priority};
+    const family *const families[] = {&workloads, &methods, &optimizers, &codecs, &ps_priorities};
+    descriptor_check *const checks[] = {check_workload, check_method, check_optimizer, check_codec,
+                                        check_priority};
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         g_assert_true(registry_family(families[i]) != families[i]);
         for (size_t at = 0; families[i]->members[at]; at++) {

@@ -26,6 +26,31 @@ static void test_calls_of_programs(void)
                  "gradlab program $BUILD/tests/misuser.so --case second-worker --workers 1,2");
 }
 
+#define TRAIN                                                                                                \
+    "train logistic --data experiments/data/heart_scale --method gd --passes 2 --optimizer mine " FAULTY
+
+static void test_calls_of_members(void)
+{
+    assert_exits(0, "", "gradlab " TRAIN);
+    assert_exits(2, "gradlab: gradlab_remember_like was given no name\n",
+                 "FAULT=no-state-name gradlab " TRAIN);
+    assert_exits(2, "run 1 (workers 1) and 1 more failed: gradlab_remember_like was given no name",
+                 "FAULT=no-state-name gradlab " TRAIN "--workers 1,2");
+    assert_exits(2, "gradlab_add_optimizer can be called only in the body of GRADLAB_PLUGIN",
+                 "FAULT=late gradlab " TRAIN);
+#define DENSE "gradlab train dense --data experiments/data/heart_scale --passes 2 --threads 2 " FAULTY
+    assert_exits(0, "", DENSE);
+    assert_exits(2, "gradlab: gradlab_add_tensor needs a tensor with a name", "FAULT=in-setup " DENSE);
+    assert_exits(2, "gradlab: gradlab_uniform was given no stream\n", "FAULT=on-thread " DENSE);
+}
+
+static void test_crashes(void)
+{
+    assert_exits(1, "faulty.so crashed (Segmentation fault)",
+                 "FAULT=segfault gradlab " TRAIN "--plugin $BUILD/plugins/grid.so");
+    assert_exits(1, "faulty.so crashed (Aborted)", "FAULT=abort gradlab " TRAIN);
+}
+
 static void test_wrong_schedules(void)
 {
     static const char *const cases[][2] = {
@@ -77,6 +102,7 @@ static void test_on_real_machines(void)
     }
     assert_exits(2, "gradlab_open was given no worker",
                  MPIRUN " -n 3 gradlab-mpi program $BUILD/tests/misuser.so --case second-worker --workers 2");
+    assert_exits(1, "faulty.so crashed", "FAULT=segfault " MPIRUN " -n 2 gradlab-mpi " TRAIN "--workers 2");
 }
 
 int main(int argc, char **argv)
@@ -85,6 +111,8 @@ int main(int argc, char **argv)
     g_autofree char *built = build_path(".");
     g_setenv("BUILD", built, true);
     g_test_add_func("/misuse/programs", test_calls_of_programs);
+    g_test_add_func("/misuse/members", test_calls_of_members);
+    g_test_add_func("/misuse/crashes", test_crashes);
     g_test_add_func("/misuse/schedules", test_wrong_schedules);
     g_test_add_func("/misuse/built-in-schedules", test_audit_passes_built_in_schedules);
     g_test_add_func("/misuse/mpi", test_on_real_machines);

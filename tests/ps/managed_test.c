@@ -73,7 +73,7 @@ static void early_sends_use_the_budget_and_no_more(void)
                                   .fan_in = mix & 2,
                                   .push = true,
                                   .budget_Bps = mix & 4 ? 1e7 : 3e6,
-                                  .priority = (const ps_priority *)ps_priorities.members[mix / 4],
+                                  .priority = {ps_priorities.members[mix / 4]},
                                   .quantum_s = 1e-3,
                                   .latency_s = 1e-4,
                                   .initial = model};
@@ -92,15 +92,16 @@ typedef struct {
     ps_model *values, *last_sent;
     ps_backlog backlog;
     double flops;
+    member_choice priority;
 } choice;
 
 static void choice_open(choice *self, const char *priority, uint32_t rows)
 {
     const ps_table_spec spec = {"rows", GRADLAB_DOUBLES, rows, 2};
     *self = (choice){ps_model_new(&spec, 1), ps_model_new(&spec, 1)};
-    ps_backlog_init(&self->backlog, self->values, self->last_sent,
-                    family_find(&ps_priorities, priority, NULL), random_open(1, "choice", 0, 0),
-                    &self->flops);
+    self->priority = (member_choice){family_find(&ps_priorities, priority, NULL)};
+    ps_backlog_init(&self->backlog, self->values, self->last_sent, &self->priority,
+                    random_open(1, "choice", 0, 0), &self->flops);
 }
 
 static void choice_clear(choice *self)

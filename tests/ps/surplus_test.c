@@ -42,7 +42,7 @@ static void run_pulls(ps_config config, double flops, uint64_t schedule)
     config.push = true;
     config.budget_Bps = 1e12;
     config.latency_s = 1e-4;
-    config.priority = family_find(&ps_priorities, "magnitude", NULL);
+    config.priority.member = family_find(&ps_priorities, "magnitude", NULL);
     config.initial = model;
     quantum_flops = flops;
     g_auto(cluster_outcome) outcome =

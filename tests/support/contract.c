@@ -39,7 +39,7 @@ contract *contract_new(uint64_t seed, int ranks)
     size_t priorities = 0;
     while (ps_priorities.members[priorities])
         priorities++;
-    config->priority = (const ps_priority *)ps_priorities.members[random_below(&random, MAX(priorities, 1))];
+    config->priority.member = ps_priorities.members[random_below(&random, MAX(priorities, 1))];
     self->promised_staleness = config->staleness;
 
     ps_table_spec specs[G_N_ELEMENTS(table_names)];

@@ -92,7 +92,7 @@ static void counts_equal_a_recount_in_every_mode(void)
         settings.servers.colocated = mode & 4;
         settings.servers.staleness = stalenesses[mode / 8 % 3];
         settings.servers.budget_Bps = budget ? 2e7 : 0;
-        settings.servers.priority = (const ps_priority *)ps_priorities.members[MAX(budget - 1, 0)];
+        settings.servers.priority.member = ps_priorities.members[MAX(budget - 1, 0)];
         settings.servers.servers = 1 + mode % 3;
         settings.clocks_per_pass = mode % 5 ? 1 : 7;
         g_autoptr(training) run = train_finish(train_prepare(settings, data), mode + 1);

@@ -240,7 +240,7 @@ static void managed_communication_beats_clocks_and_random_choice(void)
     const training_point *cost = training_last_point(managed->current);
 
     /* A lone worker needs more passes than that at half the step, so no smaller one could win. */
-    settings->servers.priority = family_find(&ps_priorities, "random", NULL);
+    settings->servers.priority.member = family_find(&ps_priorities, "random", NULL);
     settings->stop.passes = cost->passes;
     for (int doublings = 0; doublings < 2; doublings++, settings->local.step *= 2) {
         g_autoptr(training) unguided = train(*settings, films.data);

@@ -16,6 +16,7 @@
 
 #include "gradlab/codec.h"
 #include "gradlab/collective.h"
+#include "gradlab/method.h"
 #include "gradlab/optimizer.h"
 #include "gradlab/priority.h"
 #include "gradlab/workload.h"
@@ -28,8 +29,10 @@ typedef struct gradlab_registry gradlab_registry;
 
 /* For the body of GRADLAB_PLUGIN. The descriptor is borrowed for good, so it is static. If one is faulty or
  * its name is taken, the plug-in is refused with the cause. */
+void gradlab_add_workload(gradlab_registry *registry, const gradlab_workload *workload);
 void gradlab_add_optimizer(gradlab_registry *registry, const gradlab_optimizer *optimizer);
 void gradlab_add_codec(gradlab_registry *registry, const gradlab_codec *codec);
+void gradlab_add_method(gradlab_registry *registry, const gradlab_method *method);
 void gradlab_add_priority(gradlab_registry *registry, const gradlab_priority *priority);
 /* `operation` is as on the command line: "allreduce". */
 void gradlab_add_algorithm(gradlab_registry *registry, const char *operation,
@@ -43,7 +46,8 @@ void gradlab_add_algorithm(gradlab_registry *registry, const char *operation,
      sizeof(gradlab_batch) + sizeof(gradlab_samples) + sizeof(gradlab_optimizer) +                           \
      sizeof(gradlab_tensor_update) + sizeof(gradlab_codec) + sizeof(gradlab_coding) +                        \
      sizeof(gradlab_priority) + sizeof(gradlab_candidate) + sizeof(gradlab_algorithm) +                      \
-     sizeof(gradlab_shape) + sizeof(gradlab_step) + sizeof(gradlab_cost))
+     sizeof(gradlab_shape) + sizeof(gradlab_step) + sizeof(gradlab_cost) + sizeof(gradlab_method) +          \
+     sizeof(gradlab_round))
 
 /* Its first two fields stay as they are in every ABI. */
 typedef struct {

@@ -51,6 +51,10 @@ static inline void gradlab_gradient_ready(const gradlab_batch *batch, size_t fir
 
 enum { GRADLAB_MOST_METRICS = 4 };
 
+/* For a workload's `reads`: the options of any data, and those of all but text. */
+#define GRADLAB_TEXT_OPTIONS "data test holdout output start evaluate-on"
+#define GRADLAB_SAMPLE_OPTIONS GRADLAB_TEXT_OPTIONS " labels test-labels header formula standardize"
+
 /* The functions that take a batch are pure: they change nothing but their results and the scratch, and
  * several may run at once on different threads. */
 typedef struct {

@@ -15,10 +15,10 @@ typedef struct {
     int64_t staleness; /* or PS_UNBOUNDED */
     bool push;         /* changed rows follow each clock unasked */
 
-    double budget_Bps; /* each machine's, for early sends; 0 for none */
-    const ps_priority *priority;
-    double quantum_s; /* how often an idle machine sends early */
-    double latency_s; /* how long a message may be under way before the network counts as congested */
+    double budget_Bps;      /* each machine's, for early sends; 0 for none */
+    member_choice priority; /* of a gradlab_priority */
+    double quantum_s;       /* how often an idle machine sends early */
+    double latency_s;       /* how long a message may be under way before the network counts as congested */
 
     member_choice rule; /* of server_rules; without a member, updates are summed */
     double reach;       /* the rule's step size; 0 for automatic */

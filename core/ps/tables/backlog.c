@@ -5,10 +5,14 @@
 enum { WORTH_ORDERING = 32 }; /* one row in so many pays for a scan of all */
 
 void ps_backlog_init(ps_backlog *backlog, const ps_model *values, const ps_model *last_sent,
-                     const ps_priority *priority, random_stream random, double *flops)
+                     const member_choice *priority, random_stream random, double *flops)
 {
     size_t slots = ps_model_slots(values);
-    *backlog = (ps_backlog){.values = values, .last_sent = last_sent, .priority = priority, .random = random};
+    *backlog = (ps_backlog){.values = values,
+                            .last_sent = last_sent,
+                            .priority = priority->member,
+                            .settings = &priority->settings,
+                            .random = random};
     backlog->flops = flops;
     backlog->slots = g_new0(struct ps_backlog_slot, slots);
     backlog->listed = g_new(uint32_t, slots);
@@ -57,7 +61,8 @@ static void sift(ps_backlog *backlog, uint32_t place, ps_ranked_row row)
 static void rank(ps_backlog *backlog, uint32_t id, uint32_t place)
 {
     ps_row row = ps_model_row(backlog->values, id);
-    const gradlab_candidate candidate = {.id = id,
+    const gradlab_candidate candidate = {.settings = backlog->settings,
+                                         .id = id,
                                          .rows = backlog->values->rows,
                                          .kind = ps_model_table_of(backlog->values, id)->spec.kind,
                                          .value = ps_row_cells(row),

@@ -13,7 +13,8 @@ typedef struct {
 
 typedef struct {
     const ps_model *values, *last_sent; /* borrowed */
-    const ps_priority *priority;
+    const gradlab_priority *priority;
+    const void *settings; /* the priority's; borrowed */
     random_stream random;
     double last_taken_score;
     double *flops; /* where the cost of choosing is added */
@@ -27,7 +28,7 @@ typedef struct {
 } ps_backlog;
 
 void ps_backlog_init(ps_backlog *backlog, const ps_model *values, const ps_model *last_sent,
-                     const ps_priority *priority, random_stream random, double *flops);
+                     const member_choice *priority, random_stream random, double *flops);
 void ps_backlog_clear(ps_backlog *backlog);
 
 static inline bool ps_backlog_is_empty(const ps_backlog *backlog)

@@ -39,7 +39,7 @@ ps_downlink *ps_downlink_new(const ps_config *config, ps_outbox *outbox, ps_upli
         downlink->optimizer = ps_optimizer_new(&config->rule, config->reach, rows, child_count);
     for (int i = 0; i < child_count; i++)
         children[i].clock = children[i].held_clock = PS_START;
-    ps_backlog_init(&downlink->changed, rows, downlink->last_sent, config->priority,
+    ps_backlog_init(&downlink->changed, rows, downlink->last_sent, &config->priority,
                     random_open(config->seed, "send down", outbox->rank, uplink != NULL), &outbox->flops);
     return downlink;
 }

@@ -11,7 +11,7 @@
     /* end */
 /* clang-format on */
 
-FAMILY(ps_priorities, "priority", ps_priority, PRIORITIES);
+FAMILY(ps_priorities, "priority", gradlab_priority, PRIORITIES);
 
 double gradlab_change(const gradlab_candidate *row, bool relative)
 {

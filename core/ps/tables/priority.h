@@ -6,6 +6,4 @@
 #include "support/family.h"
 #include "support/random.h"
 
-typedef gradlab_priority ps_priority;
-
 extern const family ps_priorities;

@@ -19,7 +19,7 @@ ps_uplink *ps_uplink_new(const ps_config *config, ps_outbox *outbox, ps_address 
     for (int i = 0; i < parent_count; i++)
         uplink->parents[i] =
             (ps_parent){.address = {first_parent.rank + i, first_parent.role}, .clock = PS_START};
-    ps_backlog_init(&uplink->pending, uplink->rows, uplink->base, config->priority,
+    ps_backlog_init(&uplink->pending, uplink->rows, uplink->base, &config->priority,
                     random_open(config->seed, "send up", outbox->rank, first_parent.rank), &outbox->flops);
     return uplink;
 }
