@@ -129,6 +129,9 @@ static bool check_free(const member *added, const gradlab_flag *flag, const fami
     if (g_hash_table_contains(taken->options, flag->name) ||
         g_hash_table_contains(taken->options, field_of(flag)))
         return fail_input(error, "gradlab has an option of that name");
+    if (g_str_has_prefix(flag->name, "outer-") || g_str_has_prefix(flag->name, "server-"))
+        return fail_input(
+            error, "names that start with outer- or server- are for the flags of an optimizer in that role");
     for (const family *const *of = taken->families; of < taken->families + taken->family_count; of++)
         for (const member *const *other = (*of)->members; *other; other++)
             if (!check_beside(flag, *other, *of, *of == own, error))

@@ -42,6 +42,14 @@ static const member *const *open_up(gradlab_registry *self, const family *built_
     return built_in->members;
 }
 
+static void put(gradlab_registry *self, const family *built_in, const member *added)
+{
+    open_family *into = find(self, built_in);
+    g_assert(into->count < REGISTRY_MOST_MEMBERS);
+    into->members[into->count++] = added;
+    g_ptr_array_add(self->history, into);
+}
+
 #define ADD_BUILT_IN(self, list, call, ...)                                                                  \
     for (const member *const *each = open_up(self, list); *each; each++)                                     \
     call(self, ##__VA_ARGS__, (const void *)*each)
@@ -57,6 +65,7 @@ static void *start(void *registry)
     ADD_BUILT_IN(self, &ps_priorities, gradlab_add_priority);
     for (const member *const *op = collective_ops.members; *op; op++)
         ADD_BUILT_IN(self, ((const collective_op *)*op)->algorithms, gradlab_add_algorithm, (*op)->name);
+    ADD_BUILT_IN(self, &server_rules, put, &server_rules);
     self->open = false;
     return self;
 }
@@ -85,12 +94,14 @@ static bool check_place(const gradlab_registry *self, const open_family *into, c
 {
     if (is_on_stack(self, added) || is_on_stack(self, added->flags))
         return fail_input(error, "its descriptor and its flags must be static, to outlive the call");
-    if (family_find(&into->whole, added->name, NULL))
+    bool of_servers = into->built_in == &optimizers && family_find(&server_rules, added->name, NULL);
+    if (of_servers || family_find(&into->whole, added->name, NULL))
         return fail_input(error, "that name is taken by another %s", into->whole.noun);
     if (into->count == REGISTRY_MOST_MEMBERS)
         return fail_input(error, "a family has at most %d members", REGISTRY_MOST_MEMBERS);
+    /* Without the last, the server rules, whose flags are the optimizers' own. */
     const taken_names taken = {self->options, (const family *const *)self->families->pdata,
-                               self->families->len};
+                               self->families->len - 1};
     return flags_check(added, &into->whole, &taken, error);
 }
 
@@ -117,8 +128,7 @@ static void add(const char *call, gradlab_registry *self, const family *built_in
         g_prefix_error(error, "%s refuses '%s': ", call, added->name ? added->name : "");
         return;
     }
-    into->members[into->count++] = added;
-    g_ptr_array_add(self->history, into);
+    put(self, built_in, added);
 }
 
 void gradlab_add_workload(gradlab_registry *registry, const gradlab_workload *workload)
@@ -134,6 +144,9 @@ void gradlab_add_method(gradlab_registry *registry, const gradlab_method *method
 void gradlab_add_optimizer(gradlab_registry *registry, const gradlab_optimizer *optimizer)
 {
     add(__func__, registry, &optimizers, (const member *)optimizer, check_optimizer);
+    /* A server has no say in where gradients are taken. */
+    if (registry->options && !registry->refusal && !optimizer->look_ahead)
+        put(registry, &server_rules, &optimizer->about);
 }
 
 void gradlab_add_codec(gradlab_registry *registry, const gradlab_codec *codec)

@@ -21,7 +21,8 @@ static double first_number(json_t *rows, const char *field)
 
 static void test_help_and_lists(void)
 {
-    assert_prints("6\n", "gradlab list " PLUGINS "| grep -cE '^  (fm|lion|dgc|easgd|sampled|grid) '");
+    assert_prints("6\n", "gradlab list " PLUGINS
+                         "| grep -E '^  (fm|lion|dgc|easgd|sampled|grid) ' | sort -u | wc -l");
     static const char *const words[] = {"fm",           "lion",           "dgc",           "easgd",
                                         "sampled",      "grid",           "--plugin",      "--factors",
                                         "--elasticity", "--dgc-momentum", "--weight-floor"};
@@ -36,6 +37,8 @@ static void test_all_and_figures(void)
     static const char *const cases[][2] = {
         {"dgc", "train logistic " HEART "--passes 3 --method gd --compress all"},
         {"lion", "train logistic " HEART "--passes 3 --method gd --optimizer all"},
+        {"lion", "train logistic " HEART "--passes 3 --method ps --server-rule all --server-beta2 0.9"},
+        {"lion", "train logistic " HEART "--passes 3 --method diloco --outer-optimizer all"},
         {"easgd", "train logistic " HEART "--passes 3 --method all"},
         {"fm", "train linear,fm " HEART "--passes 3"},
         {"sampled", "train logistic " HEART "--passes 3 --method ps --budget 1Mbps --priority all"},

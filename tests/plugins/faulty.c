@@ -107,6 +107,7 @@ static void spoil_flags(void)
     FAULT("words", flags[1].kind = GRADLAB_WORD);
     FAULT("own-option", flags[0].name = "latency");
     FAULT("own-field", flags[0].name = "latency-s");
+    FAULT("prefixed", flags[0].name = "rule");
     FAULT("result", flags[0].name = "objective");
     FAULT("other-family", flags[0].name = "keep");
     FAULT("other-kind", flags[1].name = "beta2");

@@ -32,6 +32,7 @@ static void test_faulty_descriptors_are_refused(void)
         {"words", "a GRADLAB_WORD needs .words"},
         {"own-option", "--latency: gradlab has an option of that name"},
         {"own-field", "--latency-s: gradlab has an option of that name"},
+        {"prefixed", "--rule: gradlab has an option of that name"},
         {"result", "'objective' is the name of one of gradlab's results"},
         {"other-family", "already has --keep"},
         {"other-kind", "has it too, so both need the same kind"},

@@ -42,7 +42,8 @@ typedef struct {
     /* Optional: how many times as far as plain SGD a constant gradient moves it. Automatic steps divide by
      * it. */
     double (*gain)(const void *settings);
-    /* Optional: moves the parameters to where the next gradient is to be taken. There is no gradient yet. */
+    /* Optional: moves the parameters to where the next gradient is to be taken. There is no gradient yet. An
+     * optimizer that has this is no --server-rule. */
     void (*look_ahead)(const gradlab_tensor_update *update);
     /* Optional, in place of `flops_per_cell`. The tensor has no cells. */
     double (*flops)(const void *settings, const gradlab_tensor *parameters);
