@@ -227,11 +227,11 @@ static void evaluate(const void *constants, const void *parameters, const gradla
     }
 }
 
+/* There is no preset weight decay: AdamW's usual 0.1 is a penalty under which SGD and Adam learn nothing. */
 const gradlab_workload workload_gpt = {
     .about = {"gpt", "a transformer that predicts the next byte of a text", GRADLAB_FLAGS(flags, settings),
               .reads = "data test holdout output start evaluate-on",
-              .presets =
-                  "method=gd optimizer=adamw beta2=0.95 weight-decay=0.1 batch=16 passes=1 evaluate-on=512"},
+              .presets = "method=gd optimizer=adamw beta2=0.95 batch=16 passes=1 evaluate-on=512"},
     .data = GRADLAB_WINDOWS,
     .window = window,
     .setup = setup,
