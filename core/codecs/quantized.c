@@ -79,7 +79,8 @@ size_t quantized_size_bytes(quantizer format, size_t count)
 
 KERNEL_PART gradlab_tensor block_at(const gradlab_tensor *tensor, size_t first)
 {
-    return tensor_slice(tensor, first, MIN(QUANTIZED_BLOCK_CELLS, tensor->count - first));
+    return tensor_vector((char *)tensor->cells + first * gradlab_cell_bytes(tensor->kind), tensor->kind,
+                         MIN(QUANTIZED_BLOCK_CELLS, tensor->count - first));
 }
 
 KERNEL void quantized_encode(quantizer format, const gradlab_coding *code, uint8_t *encoded)
@@ -97,6 +98,25 @@ KERNEL void quantized_encode(quantizer format, const gradlab_coding *code, uint8
     }
 }
 
+/* Doubles are multiplied and added apart, since a fused multiply-add would round them differently from one
+ * processor to the next. */
+KERNEL_PART void add_levels(const uint32_t *restrict codes, int top, double half_level,
+                            const gradlab_tensor *block)
+{
+    size_t count = block->count;
+    if (block->kind == GRADLAB_FLOATS) {
+        float *sums = block->cells;
+        for (size_t i = 0; i < count; i++)
+            sums[i] += (float)half_level * (float)(2 * (int)codes[i] - top);
+        return;
+    }
+    double levels[QUANTIZED_BLOCK_CELLS];
+    for (int i = 0; i < QUANTIZED_BLOCK_CELLS; i++)
+        levels[i] = half_level * (2 * (int)codes[i] - top);
+    gradlab_tensor decoded = tensor_vector(levels, GRADLAB_DOUBLES, count);
+    gradlab_add(block, 1, &decoded);
+}
+
 KERNEL void quantized_add(quantizer format, const uint8_t *encoded, double weight, const gradlab_tensor *sum)
 {
     uint32_t codes[QUANTIZED_BLOCK_CELLS], words[MOST_WORDS + 1] = {0};
@@ -107,13 +127,6 @@ KERNEL void quantized_add(quantizer format, const uint8_t *encoded, double weigh
         memcpy(words, encoded + sizeof scale, packed_bytes(format, block.count));
         encoded += sizeof scale + packed_bytes(format, block.count);
         unpack(format.bits, words, codes);
-        /* Added apart, since a fused multiply-add would round differently from one processor to the next. */
-        GRADLAB_WITH_REAL(sum->kind, {
-            real levels[QUANTIZED_BLOCK_CELLS], half_level = (real)(weight * scale / format.top);
-            for (int i = 0; i < QUANTIZED_BLOCK_CELLS; i++)
-                levels[i] = half_level * (real)(2 * (int)codes[i] - format.top);
-            gradlab_tensor decoded = tensor_vector(levels, sum->kind, block.count);
-            gradlab_add(&block, 1, &decoded);
-        });
+        add_levels(codes, format.top, weight * scale / format.top, &block);
     }
 }

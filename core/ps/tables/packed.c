@@ -105,6 +105,7 @@ static bool unpack_rows(const ps_config *config, ps_packed_rows rows, wire_reade
         values.size += size_bytes;
         *flops += message_part_add_flops(&bill);
     }
+    wire_reserve(plain, values.size + rows.count * ps_row_prefix_bytes(kind));
     uint8_t *next = values.data;
     for (uint32_t i = 0; i < rows.count; next += columns_of(config, rows.ids[i++]) * kind->cell_bytes)
         ps_row_write(plain, rows.ids[i], (ps_row){kind, next, columns_of(config, rows.ids[i])});
@@ -119,6 +120,8 @@ static bool unpack_tensors(const ps_config *config, ps_packed_rows numbers, wire
     g_autoptr(ps_model) decoded = ps_model_like(config->initial, 0, 1);
     message_format format = ps_tensor_format(config);
     *flops += message_add(&format, NULL, numbers.index, &body, 1, decoded->tables->storage);
+    wire_reserve(plain,
+                 (decoded->rows / numbers.ids[1] + 1) * (decoded->tables->row_bytes + sizeof(uint32_t)));
     for (uint64_t id = numbers.ids[0]; id < decoded->rows; id += numbers.ids[1])
         ps_row_write(plain, id, ps_model_row(decoded, id));
     return !body.broken && !body.left;

@@ -2,6 +2,7 @@
 
 #include "codecs/feedback.h"
 #include "model/state.h"
+#include "support/simd.h"
 
 struct ps_packer {
     const ps_config *config;
@@ -121,6 +122,9 @@ static void pack_rows(ps_uplink *uplink, wire_writer *updates)
     ps_packer *packer = uplink->packer;
     size_t cell_bytes = gradlab_cell_bytes(packer->residual.kind);
     g_auto(wire_writer) ids = {0}, values = {0}, residuals = {0};
+    wire_reserve(&values, updates->size);
+    if (packer->residual.cells)
+        wire_reserve(&residuals, updates->size);
     wire_reader draft = rows_of_draft(updates);
     uint32_t id;
     for (ps_cells deltas; ps_model_next_row(uplink->rows, &draft, &id, &deltas);) {
@@ -156,7 +160,7 @@ static void pack_tensors(const ps_uplink *uplink, ps_parent *parent)
 
 /* Leaves each row as the parent will have it. What error reset withholds will pass through the row again, so
  * it loses the weight that it was given. */
-static void keep_decoded(ps_uplink *uplink, GBytes *decoded)
+KERNEL static void keep_decoded(ps_uplink *uplink, GBytes *decoded)
 {
     wire_reader rows;
     ps_message_open(decoded, &rows);
