@@ -37,7 +37,7 @@ static void keep_vector(const training *run, gradlab_state *state, const char *n
                         const void *stored)
 {
     gradlab_tensor kept = gradlab_remember(state, name, run->tensors->model.kind, run->layout.cells);
-    for (size_t cell = 0; cell < kept.count; cell++) {
+    for (size_t cell = 0; stored && cell < kept.count; cell++) {
         double value;
         size_t place = run->layout.full_cells ? run->layout.full_cells[cell] : cell;
         memcpy(&value, (const char *)stored + place * sizeof value, sizeof value);
