@@ -46,6 +46,11 @@ void exchange_free(exchange *self)
     g_free(self);
 }
 
+void exchange_use(exchange *self, net *on)
+{
+    self->net = on;
+}
+
 double exchange_release(exchange *self, double scale, void *parameters)
 {
     return feedback_release(&self->plan->request.how, &self->memory, scale, parameters);
@@ -176,4 +181,17 @@ void exchange_sum(exchange *self, uint64_t index, double flops, double backward_
         flops = plan->buckets->phases[phase].decode_flops;
     }
     net_compute(self->net, flops);
+}
+
+void exchange_sum_as_ready(exchange *self, uint64_t index, void *update,
+                           void (*await)(void *context, size_t first_cell), void *context)
+{
+    const exchange_plan *plan = self->plan;
+    for (int phase = 0; phase < plan->phase_count; phase++) {
+        for (const bucket *each = plan->buckets; each < plan->buckets + plan->bucket_count; each++) {
+            if (phase == 0)
+                await(context, each->parts->first_cell);
+            sum_phase(self, each, phase, index, update);
+        }
+    }
 }

@@ -36,6 +36,9 @@ typedef struct exchange exchange;
 exchange *exchange_new(const exchange_plan *plan, net *self, gradlab_state *state);
 void exchange_free(exchange *self);
 
+/* From now on it runs on this net, which has the same ranks. */
+void exchange_use(exchange *self, net *on);
+
 /* Under error reset, does parameters += scale * residual, clears the residual and returns the flops. The
  * caller makes its next update include that move. Under other feedback it does nothing. */
 double exchange_release(exchange *self, double scale, void *parameters);
@@ -46,3 +49,8 @@ double exchange_release(exchange *self, double scale, void *parameters);
  * proportion to their own backward flops, or to their cells where none has any. A bucket sets off when it is
  * finished. */
 void exchange_sum(exchange *self, uint64_t index, double flops, double backward_flops, void *update);
+
+/* The same for real machines, with an update that another thread is still writing, from its end to its start.
+ * `await` returns once the update is final from that cell on. */
+void exchange_sum_as_ready(exchange *self, uint64_t index, void *update,
+                           void (*await)(void *context, size_t first_cell), void *context);

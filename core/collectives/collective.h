@@ -72,11 +72,21 @@ typedef struct {
     double flops_per_element;           /* charged for each element that a rank combines */
     int ranks_per_node;                 /* consecutive ranks share a node; 0 means 1 */
     int cards_per_node;                 /* a node's ranks take its network cards in turn; 0 means 1 */
+    int span;                           /* see collective_spread; 0 where the machines are the first ranks */
     int pieces;                         /* of a pipeline; 0 takes the fastest */
     collective_rates rates;             /* guide the choice of pieces and algorithm, and nothing else */
     collective_chooser *chooser;        /* if not NULL, it makes that choice instead */
     const family *algorithms;           /* to choose from; NULL for the built-in ones */
 } collective_request;
+
+/* Turns a request among some ranks into one among so many of them, spread as by net_spread_rank, so that the
+ * choice of an algorithm sees the links between those. */
+static inline void collective_spread(collective_request *request, int machines)
+{
+    request->span = request->machines;
+    request->machines = machines;
+    request->ranks_per_node = (int)MAX(1, (int64_t)request->ranks_per_node * machines / request->span);
+}
 
 typedef struct {
     const collective_algorithm *algorithm;

@@ -7,5 +7,3 @@
 void averaging_round(gradlab_replica *self);
 
 bool averaging_resolve(training_settings *settings, const dataset *data, GError **error);
-
-#define AVERAGING_PROTOCOL .plan = replicas_plan, .run = replicas_run, .round_s = replicas_average_s

@@ -1,7 +1,7 @@
 /* DiLoCo (Douillard et al. 2023) takes the average move of local SGD for a negative gradient, and follows it
  * with Nesterov's momentum. Local steps close at most the whole gap to a quadratic's minimum, so it is stable
  * for an outer step below 2(1 + momentum) / (1 + 2 momentum). */
-#include "methods/averaging.h"
+#include "methods/islands.h"
 #include "options/option.h"
 
 static void run_round(gradlab_replica *self)
@@ -13,7 +13,7 @@ static void run_round(gradlab_replica *self)
 
 static bool resolve(training_settings *settings, const dataset *data, GError **error)
 {
-    if (!averaging_resolve(settings, data, error))
+    if (!islands_resolve(settings, data, error))
         return false;
     const gradlab_optimizer *rule = settings->outer.rule.member;
     if (rule->usual_step > 0 || !rule->gain)
@@ -31,7 +31,8 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
 
 const gradlab_method method_diloco = {
     .about = {"diloco", "local SGD whose averages are followed with Nesterov's momentum",
+              GRADLAB_FLAGS(island_flags, island_settings),
               .reads = GRADLAB_EXCHANGE_OPTIONS " local-steps outer-optimizer outer-step",
               .presets = "outer-optimizer=nesterov"},
     .round = run_round,
-    .protocol = &(const protocol){.resolve = resolve, AVERAGING_PROTOCOL}};
+    .protocol = &(const protocol){.resolve = resolve, ISLANDS_PROTOCOL}};

@@ -9,8 +9,7 @@ static void run_round(gradlab_replica *self)
     } else if (settings->workers == 1 && !compression_encodes(&settings->exchange.how)) {
         gradlab_local_steps(self);
     } else {
-        gradlab_tensor gradient = gradlab_gradient(self);
-        gradlab_average(self, &gradient);
+        gradlab_tensor gradient = replica_average_gradient(self);
         gradlab_take_step(self, &gradient);
     }
 }
@@ -26,4 +25,5 @@ const gradlab_method method_gd = {
     .about = {"gd", "gradient descent: every step is a gradient on each shard and an allreduce",
               .reads = GRADLAB_EXCHANGE_OPTIONS},
     .round = run_round,
-    .protocol = &(const protocol){.resolve = resolve, AVERAGING_PROTOCOL}};
+    .protocol = &(const protocol){
+        .resolve = resolve, .plan = replicas_plan, .run = replicas_run, .round_s = replicas_average_s}};

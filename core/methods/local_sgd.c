@@ -1,4 +1,5 @@
 #include "methods/averaging.h"
+#include "methods/islands.h"
 
 void averaging_round(gradlab_replica *self)
 {
@@ -16,6 +17,6 @@ bool averaging_resolve(training_settings *settings, const dataset *data, GError 
 
 const gradlab_method method_local_sgd = {
     .about = {"local-sgd", "several steps on each shard alone, then an allreduce that averages the models",
-              .reads = GRADLAB_EXCHANGE_OPTIONS " local-steps"},
+              GRADLAB_FLAGS(island_flags, island_settings), .reads = GRADLAB_EXCHANGE_OPTIONS " local-steps"},
     .round = averaging_round,
-    .protocol = &(const protocol){.resolve = averaging_resolve, AVERAGING_PROTOCOL}};
+    .protocol = &(const protocol){.resolve = islands_resolve, ISLANDS_PROTOCOL}};

@@ -3,12 +3,18 @@
 static int parent_rank(const net_members *members, int rank)
 {
     g_assert(rank >= 0 && rank < members->count);
+    if (members->span)
+        return net_spread_rank(rank, members->count, members->span);
     return members->list ? members->list[rank] : members->first + rank * members->stride;
 }
 
 /* -1 for a rank that is not a member. */
 static int own_rank(const net_members *members, int in_parent)
 {
+    if (members->span) {
+        int rank = (int)((int64_t)in_parent * members->count / members->span);
+        return in_parent >= 0 && rank < members->count && parent_rank(members, rank) == in_parent ? rank : -1;
+    }
     if (members->list) {
         for (int rank = 0; rank < members->count; rank++)
             if (members->list[rank] == in_parent)

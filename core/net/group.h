@@ -7,11 +7,20 @@
 
 #include "net/net.h"
 
-/* Ranks of the parent: `count` of them from `first` on, `stride` apart (0 means 1); or those in `list`. */
+/* Ranks of the parent: `count` of them from `first` on, `stride` apart (0 means 1); or those in `list`; or,
+ * with a `span`, spread over so many first ranks. */
 typedef struct {
     int count, first, stride;
     const int *list; /* borrowed */
+    int span;
 } net_members;
+
+/* Cuts `span` ranks into `count` nearly equal runs, as a platform cuts nodes into sites, and gives the first
+ * rank of one run. Rank r is in run r * count / span. */
+static inline int net_spread_rank(int run, int count, int span)
+{
+    return (int)(((int64_t)run * span + count - 1) / count);
+}
 
 struct net_group {
     net net;

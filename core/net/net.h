@@ -119,6 +119,10 @@ typedef struct {
     void (*await)(net *self, net_ticket ticket);
     /* Optional. See net_compute_with. */
     void (*compute_with)(net *self, double flops, void (*work)(void *context), void *context);
+    /* Optional, together, and only on real machines. The first starts a job on a second thread, while the
+     * rank goes on and may communicate. The second returns when that job is done. */
+    void (*start_beside)(net *self, pool_job *job);
+    void (*join_beside)(net *self);
     void (*run_rounds)(net *self, net_rounds *rounds);
     /* See net_start and net_wait_any. */
     void (*start)(net *self, net_request *request);

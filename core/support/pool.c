@@ -127,11 +127,13 @@ static void finish(pool *self, pool_job *job, bool takes_other_work)
     }
 }
 
-void pool_start(pool *self, pool_job *job)
+bool pool_start(pool *self, pool_job *job)
 {
     take_lock(self);
     enqueue(self, job, false);
+    bool helped = self->helpers > 0;
     pthread_mutex_unlock(&self->lock);
+    return helped;
 }
 
 void pool_join(pool *self, pool_job *job)

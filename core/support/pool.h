@@ -28,7 +28,8 @@ typedef struct {
     atomic_bool done;
 } pool_job;
 
-/* Jobs start in the order given. The pool must not be NULL. */
-void pool_start(pool *self, pool_job *job);
+/* Jobs start in the order given. The pool must not be NULL. False if the system gave it no thread, so that
+ * the job will not run until it is joined. */
+bool pool_start(pool *self, pool_job *job);
 /* Returns when the job is done. Meanwhile the caller does queued work, that job first. */
 void pool_join(pool *self, pool_job *job);

@@ -70,9 +70,11 @@ static const member *server_rule_of(const training *run)
 static json_t *method_of(const training *run)
 {
     const training_settings *settings = &run->settings;
-    return json_pack("{ss si sI ss?}", "name", training_method(settings)->about.name, "workers",
+    /* Only the leaders of islands have outer state, so other islands are another method. */
+    json_t *islands = settings->roles.islands ? json_integer(settings->roles.islands) : NULL;
+    return json_pack("{ss si sI ss? so*}", "name", training_method(settings)->about.name, "workers",
                      settings->workers, "steps_per_pass", (json_int_t)run->steps_per_pass, "rule",
-                     server_rule_of(run) ? server_rule_of(run)->name : NULL);
+                     server_rule_of(run) ? server_rule_of(run)->name : NULL, "islands", islands);
 }
 
 /* The data and the penalty decide it. */

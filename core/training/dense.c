@@ -187,12 +187,19 @@ static void fetch(learner *self, size_t from, size_t to)
         gradlab_get_table(self->worker->tables);
 }
 
+static void note_ready(const gradlab_batch *batch, size_t first_cell)
+{
+    *(atomic_size_t *)batch->listener = first_cell;
+}
+
 static gradlab_batch training_batch(const learner *self, size_t from, size_t to)
 {
     const training *run = self->run;
     gradlab_batch batch =
         batch_open(run, &samples_of(run->data)->training, (const uint32_t *)self->own + from, to - from);
     batch.random = random_open(run->settings.seed, "batch", self->index, self->step);
+    batch.on_ready = self->ready_from ? note_ready : NULL;
+    batch.listener = self->ready_from;
     return batch;
 }
 

@@ -87,15 +87,19 @@ void learner_fetch(learner *self, int64_t first_step, int64_t end_step)
         trainer_of(&self->run->settings)->fetch(self, samples.from, samples.to);
 }
 
+static void make_room_for_gradient(learner *self)
+{
+    if (!self->gradient)
+        self->gradient = g_aligned_alloc(tensor_list_bytes(self->run->tensors), 1, CACHE_LINE_BYTES);
+}
+
 static double write_gradient(learner *self, stretch batch, const void *parameters)
 {
-    size_t size_bytes = tensor_list_bytes(self->run->tensors);
-    if (!self->gradient)
-        self->gradient = g_aligned_alloc(size_bytes, 1, CACHE_LINE_BYTES);
+    make_room_for_gradient(self);
     if (batch.from < batch.to)
         return trainer_of(&self->run->settings)
             ->gradient(self, batch.from, batch.to, parameters, self->gradient);
-    memset(self->gradient, 0, size_bytes);
+    memset(self->gradient, 0, tensor_list_bytes(self->run->tensors));
     return 0;
 }
 
@@ -163,12 +167,18 @@ static double samples_before(const learner *self, int64_t step)
                     sample_at(run, self->samples, step % run->steps_per_pass));
 }
 
+static void show_progress(const learner *self, int64_t step)
+{
+    const training *run = self->run;
+    if (self->worker->net->rank == 0 && run->on_progress)
+        run->on_progress(run, (double)step / (double)run->steps_per_pass, run->context);
+}
+
 /* Whether the work is split does not depend on the threads, so neither does the rounding of the clock. */
 static double pay_for(task work)
 {
     const training *run = work.self->run;
-    if (work.self->worker->net->rank == 0 && run->on_progress)
-        run->on_progress(run, (double)work.first_step / (double)run->steps_per_pass, run->context);
+    show_progress(work.self, work.first_step);
     double samples = samples_before(work.self, work.end_step) - samples_before(work.self, work.first_step);
     bool is_long = run->settings.roles.workers > 1 && run->layout.sure_flops_per_sample > 0 &&
                    samples * run->layout.flops_per_sample >= run->layout.thread_flops;
@@ -188,4 +198,33 @@ double learner_run(learner *self, int64_t first_step, int64_t end_step, bool clo
 double learner_gradient(learner *self, int64_t step, const void *parameters)
 {
     return pay_for((task){self, step, step + 1, .parameters = parameters});
+}
+
+static void run_gradient(void *context)
+{
+    running_gradient *running = context;
+    learner *self = running->student;
+    self->ready_from = &running->ready_from;
+    write_gradient(self, enter(self, running->step, running->step + 1), running->parameters);
+    self->ready_from = NULL;
+    running->ready_from = 0;
+}
+
+void learner_start_gradient(learner *self, int64_t step, const void *parameters, running_gradient *running)
+{
+    net *rank = self->worker->net;
+    show_progress(self, step);
+    make_room_for_gradient(self);
+    *running = (running_gradient){{run_gradient, running}, self, step, parameters, SIZE_MAX};
+    rank->ops->start_beside(rank, &running->job);
+}
+
+void learner_await_gradient(running_gradient *running, size_t first_cell)
+{
+    enum { NAP_US = 50 };
+    net *rank = running->student->worker->net;
+    if (first_cell == 0)
+        return rank->ops->join_beside(rank);
+    while (running->ready_from > first_cell)
+        g_usleep(NAP_US);
 }

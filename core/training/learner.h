@@ -15,9 +15,10 @@ typedef struct {
     int64_t pass, step; /* that it is in */
     double damping; /* the part of its own progress that the method keeps, for automatic steps to allow for */
     double pace;    /* the share of a full step that the schedule gives this one */
-    gradlab_state *state; /* the optimizer's */
-    void *gradient;       /* NULL until one is needed */
-    void *own;            /* the workload's */
+    gradlab_state *state;      /* the optimizer's */
+    void *gradient;            /* NULL until one is needed */
+    atomic_size_t *ready_from; /* where set, a gradient lowers it to the first of its cells that are final */
+    void *own;                 /* the workload's */
 } learner;
 
 /* For that shard, with the locals of the run's start. It borrows the rest, and keeps the optimizer's state in
@@ -48,3 +49,17 @@ double learner_steps(learner *self, int64_t first_step, int64_t end_step, bool c
 double learner_run(learner *self, int64_t first_step, int64_t end_step, bool closing);
 /* Writes that step's gradient at these parameters into `self->gradient`. That of an empty batch is 0. */
 double learner_gradient(learner *self, int64_t step, const void *parameters);
+
+/* A gradient that a real machine computes on its second thread, while the first sends what is finished. */
+typedef struct {
+    pool_job job;
+    learner *student;
+    int64_t step;
+    const void *parameters;
+    atomic_size_t ready_from;
+} running_gradient;
+
+/* Like learner_gradient, on a net that has `start_beside`. */
+void learner_start_gradient(learner *self, int64_t step, const void *parameters, running_gradient *running);
+/* Returns once the gradient is final from that cell on. The last call must be for cell 0. */
+void learner_await_gradient(running_gradient *running, size_t first_cell);

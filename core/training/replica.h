@@ -42,6 +42,13 @@ void replica_run(replica *self, void (*round)(replica *self));
 void replica_pay(replica *self);
 /* Pays, and then makes these sends and receives all at once. */
 void replica_transfer(replica *self, const net_transfer *transfers, int count);
+/* Pays, and replaces `update` by the sum of each rank's times its weight. `index` is as for exchange_sum. */
+void replica_sum(replica *self, exchange *through, uint64_t index, double weight,
+                 const gradlab_tensor *update);
+/* Returns that sum of the current batch's gradients. Real machines send each bucket once it is computed. */
+gradlab_tensor replica_sum_gradients(replica *self, exchange *through, uint64_t index, double weight);
+/* The same for gradlab_gradient followed by gradlab_average. */
+gradlab_tensor replica_average_gradient(replica *self);
 /* One of two vectors of the model's size, which the calls of gradlab/method.h also use. */
 gradlab_tensor replica_spare(replica *self, int which);
 
@@ -49,5 +56,7 @@ gradlab_tensor replica_spare(replica *self, int which);
 bool replicas_resolve(training_settings *settings, const dataset *data, GError **error);
 void replicas_plan(training *run);
 void replicas_run(const training *run, net *self);
+/* The textbook time of one exchange. */
+double replicas_exchange_s(const exchange_plan *exchanged, const collective_rates *rates);
 /* The `round_s` of a method that calls gradlab_average once a round. */
 double replicas_average_s(const training *run, const collective_rates *rates, const char **caveat);

@@ -108,26 +108,42 @@ static double gradient_past_residual(replica *self, int64_t step)
     return flops + 3.0 * (double)unsent.count;
 }
 
-gradlab_tensor gradlab_gradient(gradlab_replica *self)
+static void look_ahead(replica *self)
 {
-    REQUIRE_GRADIENTS(self);
     const training *run = self->run;
-    if (self->step == self->end_step)
-        misuse("was called after the round's last batch");
     if (self->looked_step != self->step)
         optimizer_look_ahead(&run->settings.local, run->tensors, self->student->state,
                              self->parameters.cells);
     self->looked_step = self->step;
-    /* Then the average is the gradient of the workers' batches taken together. */
+}
+
+/* So that the average is the gradient of the workers' batches taken together. */
+static void weigh_by_batch(replica *self)
+{
+    const training *run = self->run;
     if (run->step_samples)
         self->weight = (double)learner_batch_size(run, self->student->samples, self->step) /
                        (double)run->step_samples[self->step % run->steps_per_pass];
-    double flops = resets_errors(self) && run->settings.local_steps == 1
-                       ? gradient_past_residual(self, self->step)
-                       : learner_gradient(self->student, self->step, self->parameters.cells);
+}
+
+/* Charges the flops of the gradient that the learner has just written, and returns it. */
+static gradlab_tensor charge_gradient(replica *self, double flops)
+{
     self->unpaid_flops += flops;
     self->backward_flops = backward_flops(self, 1, flops);
-    return tensor_list_whole(run->tensors, self->student->gradient);
+    return tensor_list_whole(self->run->tensors, self->student->gradient);
+}
+
+gradlab_tensor gradlab_gradient(gradlab_replica *self)
+{
+    REQUIRE_GRADIENTS(self);
+    if (self->step == self->end_step)
+        misuse("was called after the round's last batch");
+    look_ahead(self);
+    weigh_by_batch(self);
+    return charge_gradient(self, resets_errors(self) && self->run->settings.local_steps == 1
+                                     ? gradient_past_residual(self, self->step)
+                                     : learner_gradient(self->student, self->step, self->parameters.cells));
 }
 
 bool gradlab_next_batch(gradlab_replica *self)
@@ -191,16 +207,67 @@ void gradlab_outer_step(gradlab_replica *self, const gradlab_tensor *move)
     self->unpaid_flops += optimizer_flops(outer, run->tensors);
 }
 
+void replica_sum(replica *self, exchange *through, uint64_t index, double weight,
+                 const gradlab_tensor *update)
+{
+    if (weight != 1)
+        gradlab_assign(update, weight, update);
+    exchange_sum(through, index, self->unpaid_flops + (double)update->count,
+                 fmin(self->backward_flops, self->unpaid_flops), update->cells);
+    self->unpaid_flops = self->backward_flops = 0;
+}
+
+/* The step in the low bits, so that each of a round's averages has random streams of its own. */
+static uint64_t next_index(replica *self)
+{
+    return (uint64_t)self->first_step + ((uint64_t)self->averages++ << 40);
+}
+
 void gradlab_average(gradlab_replica *self, const gradlab_tensor *update)
 {
     REQUIRE_WHOLE_MODEL(self, update);
-    if (sent_weight(self) != 1)
-        gradlab_assign(update, sent_weight(self), update);
-    /* The step in the low bits, so that each of a round's averages has random streams of its own. */
-    uint64_t index = (uint64_t)self->first_step + ((uint64_t)self->averages++ << 40);
-    exchange_sum(network_of(self), index, self->unpaid_flops + (double)update->count,
-                 fmin(self->backward_flops, self->unpaid_flops), update->cells);
-    self->unpaid_flops = self->backward_flops = 0;
+    replica_sum(self, network_of(self), next_index(self), sent_weight(self), update);
+}
+
+typedef struct {
+    running_gradient running;
+    gradlab_tensor unweighted; /* the start of the gradient */
+    double weight;
+} weighing;
+
+static void weigh_when_ready(void *context, size_t first_cell)
+{
+    weighing *self = context;
+    learner_await_gradient(&self->running, first_cell);
+    gradlab_tensor ready = tensor_slice(&self->unweighted, first_cell, self->unweighted.count - first_cell);
+    gradlab_assign(&ready, self->weight, &ready);
+    self->unweighted.count = first_cell;
+}
+
+gradlab_tensor replica_sum_gradients(replica *self, exchange *through, uint64_t index, double weight)
+{
+    look_ahead(self);
+    if (self->run->settings.exchange.buckets <= 1 || !self->net->ops->start_beside) {
+        gradlab_tensor gradient =
+            charge_gradient(self, learner_gradient(self->student, self->step, self->parameters.cells));
+        replica_sum(self, through, index, weight, &gradient);
+        return gradient;
+    }
+    weighing job = {.weight = weight};
+    learner_start_gradient(self->student, self->step, self->parameters.cells, &job.running);
+    gradlab_tensor gradient = job.unweighted = tensor_list_whole(self->run->tensors, self->student->gradient);
+    exchange_sum_as_ready(through, index, gradient.cells, weigh_when_ready, &job);
+    return gradient;
+}
+
+gradlab_tensor replica_average_gradient(replica *self)
+{
+    weigh_by_batch(self);
+    if (!resets_errors(self))
+        return replica_sum_gradients(self, network_of(self), next_index(self), sent_weight(self));
+    gradlab_tensor gradient = gradlab_gradient(self);
+    gradlab_average(self, &gradient);
+    return gradient;
 }
 
 void gradlab_sum(gradlab_replica *self, const gradlab_tensor *tensor)

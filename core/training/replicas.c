@@ -48,20 +48,25 @@ void replicas_run(const training *run, net *self)
     replica_run(own, training_method(&run->settings)->round);
 }
 
+double replicas_exchange_s(const exchange_plan *exchanged, const collective_rates *rates)
+{
+    double total_s = 0;
+    for (int i = 0; i < exchange_plan_count(exchanged); i++)
+        total_s += collective_model(exchange_plan_collective(exchanged, i), rates).total_s;
+    return total_s;
+}
+
 double replicas_average_s(const training *run, const collective_rates *rates, const char **caveat)
 {
     if (run->settings.exchange.buckets > 1)
         return NAN;
-    double total_s = 0;
-    for (int i = 0; i < exchange_plan_count(run->exchange); i++) {
-        const collective_plan *plan = exchange_plan_collective(run->exchange, i);
-        total_s += collective_model(plan, rates).total_s;
-        if (run->settings.workers > 1 && !collective_ends_together(plan))
+    for (int i = 0; i < exchange_plan_count(run->exchange); i++)
+        if (run->settings.workers > 1 &&
+            !collective_ends_together(exchange_plan_collective(run->exchange, i)))
             *caveat = "workers leave a collective at different times";
-    }
     if (run->settings.workers > 1 && !run->layout.stand_in_cells)
         *caveat = "the formula gives every worker the mean work";
-    return total_s;
+    return replicas_exchange_s(run->exchange, rates);
 }
 
 const protocol protocol_replicas = {.resolve = replicas_resolve, .plan = replicas_plan, .run = replicas_run};

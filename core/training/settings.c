@@ -175,8 +175,8 @@ message_format training_messages(const training *run)
 
 double training_damping(const training_settings *settings)
 {
-    return settings->local.step > 0 ? 1
-                                    : compression_damping(&settings->exchange.how, settings->roles.workers);
+    int senders = settings->roles.islands ? settings->roles.islands : settings->roles.workers;
+    return settings->local.step > 0 ? 1 : compression_damping(&settings->exchange.how, senders);
 }
 
 bool training_is_noisy(const training_settings *settings)

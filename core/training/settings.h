@@ -66,6 +66,7 @@ typedef struct {
     int workers; /* that learn at once: the first ranks, or threads where there are fewer ranks */
     int servers; /* that hold the model's rows; without any, each worker has it whole, as one dense table */
     int coordinators;       /* ranks after the workers, which hold the whole model */
+    int islands;            /* groups of workers that act as one between rounds; 0 where each acts alone */
     double rounds_per_pass; /* 0 where a round is `local_steps` steps */
     bool synchronous;       /* the result does not depend on timing, so every point is a consistent cut */
     bool exact;             /* with full batches, its steps follow the true gradient */

@@ -14,7 +14,8 @@ typedef struct {
     const collective_algorithm *named;
     uint64_t count, element_bytes;
     double flops_per_element;
-    int machines, root, pieces, commutative;
+    int machines, span, root, pieces;
+    int64_t commutative;
 } question;
 
 typedef struct {
@@ -69,7 +70,8 @@ static paths *paths_for(chooser *self, const question *asked)
 static collective_request request_on_platform(const chooser *self, const question *asked,
                                               collective_request request)
 {
-    request.ranks_per_node = self->platform->ranks_per_node;
+    if (!request.span)
+        request.ranks_per_node = self->platform->ranks_per_node;
     request.cards_per_node = self->platform->cards_per_node;
     request.rates = rates_for(self, asked);
     return request;
@@ -115,11 +117,14 @@ static collective_choice answer(chooser *self, const question *asked, collective
         return (collective_choice){plan.algorithm, plan.shape.pieces};
     request = request_on_platform(self, asked, request);
     /* What a library ran on one kind of node says nothing of what it runs on another. */
-    if (!self->platform->layout_changed && fitted_plan(self, &plan, asked, asked->named, &request))
+    if (!self->platform->layout_changed && !request.span &&
+        fitted_plan(self, &plan, asked, asked->named, &request))
         return (collective_choice){plan.algorithm, plan.shape.pieces};
     bool suits = collective_plan_with(&plan, asked->op, asked->named, &request, NULL);
     /* The plan is filled in either case, and the caller refuses one that does not suit the reduction. */
     g_autoptr(paths) network = suits ? paths_for(self, asked) : NULL;
+    if (network && request.span)
+        paths_spread(network, request.machines, request.span);
     if (network)
         plan = search_fastest(network, asked->op, asked->named, &request);
     return (collective_choice){plan.algorithm, plan.shape.pieces};
@@ -134,6 +139,7 @@ static question question_of(const collective_op *op, const collective_algorithm 
                       op->reduces ? request->reduction->element_bytes : request->element_bytes,
                       request->flops_per_element,
                       request->machines,
+                      request->span,
                       request->root,
                       request->pieces,
                       op->reduces && request->reduction->commutative};

@@ -1,5 +1,6 @@
 #include "choice/paths.h"
 
+#include "net/group.h"
 #include "platform/tcp.h"
 
 #include <math.h>
@@ -11,6 +12,7 @@ struct paths {
     route found;
     path_step *steps;
     guint room;
+    int ranks, span; /* 0 unless they are spread */
 };
 
 paths *paths_new(const layout *machines, const route_finder *loaded)
@@ -29,6 +31,17 @@ void paths_free(paths *self)
     g_free(self);
 }
 
+void paths_spread(paths *self, int ranks, int span)
+{
+    self->ranks = ranks;
+    self->span = span;
+}
+
+static int platform_rank(const paths *self, int rank)
+{
+    return self->span ? net_spread_rank(rank, self->ranks, self->span) : rank;
+}
+
 const layout *paths_layout(const paths *self)
 {
     return self->machines;
@@ -39,6 +52,7 @@ double paths_compute_s(const paths *self, int rank, double flops)
     const layout *machines = self->machines;
     if (flops == 0)
         return 0;
+    rank = platform_rank(self, rank);
     return flops / machines->speeds_flops[layout_node(machines, rank)] *
            stragglers_slowdown(machines->stragglers, rank, 0, &(double){0});
 }
@@ -77,6 +91,8 @@ static void add_steps(paths *self, transfer_path *path, double share)
 
 transfer_path paths_find(paths *self, int from, int to, uint64_t size_bytes)
 {
+    from = platform_rank(self, from);
+    to = platform_rank(self, to);
     find_route(self, from, to, size_bytes);
     transfer_path path = {self->found.latency_s, self->found.load_bytes, INFINITY, 1};
     add_steps(self, &path, 1);

@@ -36,6 +36,9 @@ paths *paths_new(const layout *machines, const route_finder *loaded);
 void paths_free(paths *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(paths, paths_free)
 
+/* From now on its ranks are so many spread over `span` of the platform's, as by collective_spread. */
+void paths_spread(paths *self, int ranks, int span);
+
 const layout *paths_layout(const paths *self);
 
 /* At the speed with which the rank starts. */

@@ -7,6 +7,9 @@
 /* Mail is looked for this often by a rank that is busy with something else. */
 static const double POLL_PERIOD_S = 250e-6;
 
+/* While a second thread computes, the main one naps between polls, since the two may have one core. */
+enum { BESIDE_NAP_US = 50 };
+
 double endpoint_now(const endpoint *self)
 {
     return MPI_Wtime() - self->start_s;
@@ -51,6 +54,17 @@ double endpoint_settle(endpoint *self, double *part_s)
     return self->settled_s = now_s;
 }
 
+static bool computes_beside(const endpoint *self)
+{
+    return self->job && !self->job->done;
+}
+
+double *endpoint_spending(endpoint *self)
+{
+    return self->state == WORKING || computes_beside(self) ? &self->net.tally.compute_s
+                                                           : &self->net.tally.communicate_s;
+}
+
 static double now(net *base)
 {
     return endpoint_now((endpoint *)base);
@@ -72,24 +86,35 @@ void endpoint_count_sent(endpoint *self, uint64_t size_bytes)
     self->net.tally.bytes += size_bytes;
 }
 
-/* With requests under way the work goes to a second thread, since only this one may call MPI. It naps between
- * polls, as the two may have one core. */
+static void start_beside(net *base, pool_job *job)
+{
+    endpoint *self = (endpoint *)base;
+    self->job = job;
+    if (!pool_start(self->beside, job))
+        pool_join(self->beside, job);
+}
+
+static void join_beside(net *base)
+{
+    endpoint *self = (endpoint *)base;
+    while (computes_beside(self) && self->busy_strands && !base->halted) {
+        g_usleep(BESIDE_NAP_US);
+        endpoint_poll(self);
+    }
+    pool_join(self->beside, g_steal_pointer(&self->job));
+    compute(base, 0);
+}
+
+/* With requests under way the work goes to the second thread, since only this one may call MPI. */
 static void compute_with(net *base, double flops, void (*work)(void *context), void *context)
 {
-    enum { NAP_US = 50 };
-    endpoint *self = (endpoint *)base;
-    if (base->halted || !self->busy_strands) {
+    if (base->halted || !((endpoint *)base)->busy_strands) {
         work(context);
-    } else {
-        pool_job job = {work, context};
-        pool_start(self->beside, &job);
-        while (!job.done && self->busy_strands && !base->halted) {
-            g_usleep(NAP_US);
-            endpoint_poll(self);
-        }
-        pool_join(self->beside, &job);
+        return compute(base, flops);
     }
-    compute(base, flops);
+    pool_job job = {work, context};
+    start_beside(base, &job);
+    join_beside(base);
 }
 
 static void start(net *base, net_request *request)
@@ -105,15 +130,21 @@ static void wait_any(net *base, net_request *const *requests, int count)
     endpoint *self = (endpoint *)base;
     self->blocked_since_s = endpoint_settle(self, &base->tally.compute_s);
     self->state = IN_ROUND;
-    while (!base->halted && net_first_done(requests, count) < 0) {
+    while (!base->halted) {
         double now_s = strands_advance(self) ? self->settled_s : endpoint_now(self);
         if (now_s > self->polled_s + POLL_PERIOD_S)
             endpoint_poll(self);
-        if (self->naps_in_transfers)
+        if (net_first_done(requests, count) >= 0)
+            break;
+        if (computes_beside(self)) {
+            g_usleep(BESIDE_NAP_US);
+            endpoint_settle(self, &base->tally.compute_s);
+        } else if (self->naps_in_transfers) {
             endpoint_idle(now_s - self->settled_s, POLL_PERIOD_S);
+        }
     }
+    endpoint_settle(self, endpoint_spending(self));
     self->state = WORKING;
-    endpoint_settle(self, &base->tally.communicate_s);
 }
 
 static void run_rounds(net *base, net_rounds *rounds)
@@ -184,6 +215,8 @@ static void observe(net *base, const void *data, size_t size_bytes)
 const net_ops endpoint_ops = {.now = now,
                               .compute = compute,
                               .compute_with = compute_with,
+                              .start_beside = start_beside,
+                              .join_beside = join_beside,
                               .run_rounds = run_rounds,
                               .start = start,
                               .wait_any = wait_any,

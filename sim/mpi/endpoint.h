@@ -43,7 +43,8 @@ typedef struct {
 
     strand *strands;
     int busy_strands;
-    pool *beside; /* computes while the main thread moves requests on */
+    pool *beside;  /* computes while the main thread moves requests on */
+    pool_job *job; /* its job, until that is joined */
 
     GQueue outgoing, incoming; /* of parcels, oldest first */
     GQueue events;
@@ -70,6 +71,8 @@ double endpoint_now(const endpoint *self);
 
 /* Adds the time since the last call to one part of the tally, and returns the time. */
 double endpoint_settle(endpoint *self, double *part_s);
+/* The part of the tally to which the time that is passing belongs. */
+double *endpoint_spending(endpoint *self);
 void endpoint_count_sent(endpoint *self, uint64_t size_bytes);
 
 /* Moves requests and mail, and answers rank 0; if the run is stopping, drains it and sets `halted`. */

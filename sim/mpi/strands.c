@@ -70,8 +70,7 @@ static bool advance(endpoint *self, strand *own)
     self->received += own->receives;
     self->task_received += own->receives;
     own->receives = 0;
-    endpoint_settle(self,
-                    self->state == WORKING ? &self->net.tally.compute_s : &self->net.tally.communicate_s);
+    endpoint_settle(self, endpoint_spending(self));
     for (; own->first && !net_request_next(own->first, &own->round, own->renumbered);
          own->first = own->first->behind)
         own->first->done = true;

@@ -86,6 +86,45 @@ static void buckets(void)
     }
 }
 
+static double step_field(const char *field, const char *arguments)
+{
+    g_autoptr(json_t) rows = program_rows(
+        "train timing --gradient-size 4GiB --step-time 300ms --latency 100us --bandwidth 10Gbps --speed 1Tf "
+        "--allreduce ring --method diloco --passes 64 %s",
+        arguments);
+    return row_number(json_array_get(rows, 0), field);
+}
+
+/* In an island of two the broadcast is one transfer. */
+static void islands(void)
+{
+    const char *pairs = "--workers 6 --islands 3 --local-steps 4";
+    double round_s = 4 * (C + ring_s(2, M)) + ring_s(3, M) + L + M / B;
+    g_assert_cmpfloat_with_epsilon(step_field("per_step_s", pairs) / (round_s / 4), 1, 1e-6);
+    g_assert_cmpfloat_with_epsilon(step_field("model_s", pairs) / (16 * round_s), 1, 1e-6);
+    g_assert_cmpfloat_with_epsilon(step_field("bytes", pairs) / M / 16, 3 * 4 * 2 + 2 * 2 + 3, 1e-6);
+
+    /* Two sites, between which each round sends half of the model each way, twice. */
+    const double wan_s = 2 * (0.05 + M / 2 / 1.25e8);
+    const char *sites = "--workers 4 --islands 2 --local-steps 8 --topology sites --wan-latency 50ms "
+                        "--wan-bandwidth 1Gbps";
+    round_s = 8 * (C + ring_s(2, M)) + wan_s + L + M / B;
+    g_assert_cmpfloat_with_epsilon(step_field("per_step_s", sites) / (round_s / 8), 1, 1e-6);
+}
+
+/* A fragment takes between two and three steps to arrive, and the next sets off later than that. */
+static void streaming(void)
+{
+    double fragment_s = ring_s(2, M / 4);
+    g_assert_true(fragment_s > 2 * C && fragment_s < 3 * C);
+    for (int overlap = 0; overlap <= 3; overlap++) {
+        g_autofree char *flags =
+            g_strdup_printf("--workers 2 --local-steps 32 --fragments 4 --overlap-steps %d", overlap);
+        double exposed_s = fmax(0, fragment_s - overlap * C);
+        g_assert_cmpfloat_with_epsilon(step_field("per_step_s", flags) / (C + 4 * exposed_s / 32), 1, 1e-6);
+    }
+}
+
 /* Top-k sends 8 bytes a kept cell. It costs 5 flops a cell to encode and 1 a kept cell to decode, which a
  * sender also does for its residual. */
 static void compression_pays_its_way(void)
@@ -129,6 +168,8 @@ int main(int argc, char **argv)
     g_test_add_func("/timing/parameter-server", parameter_server);
     g_test_add_func("/timing/gossip-and-backups", gossip_and_backups);
     g_test_add_func("/timing/buckets", buckets);
+    g_test_add_func("/timing/islands", islands);
+    g_test_add_func("/timing/streaming", streaming);
     g_test_add_func("/timing/compression", compression_pays_its_way);
     g_test_add_func("/timing/step-speed", the_step_time_refers_to_a_stated_speed);
     return g_test_run();

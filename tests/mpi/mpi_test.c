@@ -94,6 +94,25 @@ static void test_training_gives_the_simulated_model(void)
     }
 }
 
+/* Batches of 400 are long enough work to go to the second thread while fragments travel. */
+static void test_overlap_gives_the_simulated_model(void)
+{
+    static const char *const methods[] = {
+        "gd --buckets 4", "gd --buckets 3 --compress powersgd",
+        "local-sgd --islands 2 --local-steps 3 --buckets 3 --optimizer adam",
+        "diloco --islands 2 --local-steps 4 --fragments 3 --compress top-k"};
+    for (size_t m = 0; m < G_N_ELEMENTS(methods); m++) {
+        g_autofree char *command =
+            g_strconcat("train mlp --data generated:classification,rows=2400 --shape 64x64x64 --workers 3 "
+                        "--batch 400 --passes 6 --method ",
+                        methods[m], NULL);
+        assert_exits(0, "",
+                     "cd $SCRATCH; %s 3 gradlab-mpi %s --output real.safetensors >out && gradlab %s --output "
+                     "simulated.safetensors >out && cmp real.safetensors simulated.safetensors",
+                     mpirun, command, command);
+    }
+}
+
 static void test_ping_pong_calibrates(void)
 {
     g_autofree char *rows = program_output(
@@ -126,6 +145,7 @@ int main(int argc, char **argv)
     g_test_add_func("/collectives-send-what-they-do-in-simulation",
                     test_collectives_send_what_they_do_in_simulation);
     g_test_add_func("/training-gives-the-simulated-model", test_training_gives_the_simulated_model);
+    g_test_add_func("/overlap-gives-the-simulated-model", test_overlap_gives_the_simulated_model);
     g_test_add_func("/ping-pong-calibrates", test_ping_pong_calibrates);
     return g_test_run();
 }

@@ -1,5 +1,5 @@
-/* A seeded tangle of collectives in overlapping groups, for any transport. Each rank starts the channels in an
- * order of its own, and checks its data as each request ends. */
+/* A seeded tangle of collectives in overlapping groups, for any transport. Each rank starts the channels in
+ * an order of its own, and checks its data as each request ends. */
 #pragma once
 
 #include "net/net.h"

@@ -116,6 +116,36 @@ static training *stored_at_end(training_settings settings, const dataset *data, 
     return train_finish(run, 0);
 }
 
+/* Stopping by passes cuts rounds short too. Once the islands change, only the model is taken over. */
+static void islands_and_fragments_resume_bit_for_bit(void)
+{
+    static const char *const layouts[] = {"islands=2", "fragments=3",
+                                          "islands=2 fragments=2 overlap-steps=3"};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(layouts); i++) {
+        training_settings settings =
+            train_defaults("softmax", i % 2 ? "diloco" : "local-sgd", classification);
+        train_assign(&settings.method, "%s", layouts[i / 2]);
+        settings.batch = 4;
+        settings.local_steps = 5;
+        settings.local.rule = train_choice(&optimizers, "adam", NULL);
+        check_bit_for_bit(settings);
+        settings.exchange.how.codec = train_choice(&codecs, i % 2 ? "top-k" : "powersgd", NULL);
+        check_bit_for_bit(settings);
+
+        settings.workers = 3;
+        settings.stop.passes = 8;
+        g_autoptr(dataset) data = train_load(&settings);
+        g_autofree char *folder = scratch_path("islands");
+        training_free(stored_at_end(settings, data, 3, folder));
+        g_autoptr(training) left_alone = train(settings, data);
+        g_autoptr(training) run = train_finish(resumed(settings, data, folder), 0);
+        g_assert_true(train_same_model(run, left_alone));
+        train_assign(&settings.method, "islands=1");
+        g_autoptr(training) regrouped = resumed(settings, data, folder);
+        g_assert_cmpuint(g_bytes_get_size(regrouped->start->memories->pdata[0]), ==, 0);
+    }
+}
+
 /* Stops at each of the last passes, whether or not the schedule has a point there. */
 static void check_same_end(training_settings settings, training_status status)
 {
@@ -327,5 +357,6 @@ int main(int argc, char **argv)
     g_test_add_func("/resume/converted", models_move_between_layouts_and_bases);
     g_test_add_func("/resume/changes", other_settings_go_on_and_other_data_are_refused);
     g_test_add_func("/resume/stored-sample", the_stored_sample_opens_and_damage_is_seen);
+    g_test_add_func("/resume/islands-and-fragments", islands_and_fragments_resume_bit_for_bit);
     return g_test_run();
 }

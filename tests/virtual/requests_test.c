@@ -1,5 +1,5 @@
-/* Groups, channels and requests. Times are worked out by hand, for L = 1 s, B = 100 B/s and 10 flop/s in memory,
- * and from a ring's 2(P - 1)(L + M/(PB)) on SimGrid. */
+/* Groups, channels and requests. Times are worked out by hand, for L = 1 s, B = 100 B/s and 10 flop/s in
+ * memory, and from a ring's 2(P - 1)(L + M/(PB)) on SimGrid. */
 #include "collectives/collective.h"
 #include "net/background.h"
 #include "net/group.h"
@@ -152,10 +152,11 @@ static void disagree_on_channels(net *self, G_GNUC_UNUSED void *context)
 static void test_a_deadlock_names_the_channels(void)
 {
     g_auto(cluster_outcome) outcome = memory_run_fixed(&(net_task){2, .body = disagree_on_channels}, &slow);
-    g_assert_cmpstr(outcome.stall, ==,
-                    "rank 0 waits for rank 1 to receive 8 bytes in a collective on channel 1 and for rank 1 to "
-                    "receive 16 bytes in a collective on channel 3; rank 1 waits for rank 0 to send 8 bytes in a "
-                    "collective on channel 2");
+    g_assert_cmpstr(
+        outcome.stall, ==,
+        "rank 0 waits for rank 1 to receive 8 bytes in a collective on channel 1 and for rank 1 to "
+        "receive 16 bytes in a collective on channel 3; rank 1 waits for rank 0 to send 8 bytes in a "
+        "collective on channel 2");
 }
 
 enum { MOST_RINGS = 4 };
@@ -228,8 +229,8 @@ static void test_reuse_changes_no_time(void)
         }
         platform_settings platform = ideal;
         platform.ranks_per_node = 1 + seed % 2;
- platform.inner_latency_s = 1e-6;
- platform.inner_bandwidth_Bps = 1e9;
+        platform.inner_latency_s = 1e-6;
+        platform.inner_bandwidth_Bps = 1e9;
         for (int reuse = 0; reuse < 2; reuse++) {
             platform.reuse_rounds = reuse;
             all.ends_s = ends_s + (size_t)reuse * ENDS;

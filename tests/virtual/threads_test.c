@@ -76,7 +76,8 @@ static void stir_and_pass_on(net *self, G_GNUC_UNUSED void *context)
         net_compute_with(self, 1e5 * (step % 3), stir, &value);
         net_send(self, (self->rank + 1 + step % 2) % RANKS, g_bytes_new(&value, sizeof value), sizeof value);
         for (net_event event; (event = net_next(self, 0)).kind <= NET_SENT; g_bytes_unref(event.message))
-            value = 3 * value + (event.message ? *(const uint64_t *)g_bytes_get_data(event.message, NULL) : 1);
+            value =
+                3 * value + (event.message ? *(const uint64_t *)g_bytes_get_data(event.message, NULL) : 1);
         net_observe(self, (double[]){net_now(self), (double)value}, 2 * sizeof(double));
     }
 }

@@ -42,7 +42,7 @@ struct gradlab_batch {
 };
 
 /* Optional, for `gradient`: says that it is final from this cell on, so that real machines can send that part
- * while the rest is computed. */
+ * while the rest is computed. It must then neither write nor read that part. */
 static inline void gradlab_gradient_ready(const gradlab_batch *batch, size_t first_cell)
 {
     if (batch->on_ready)
