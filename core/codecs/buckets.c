@@ -81,7 +81,7 @@ static collective_plan plan_collective(const exchange_request *request, const gr
     g_autoptr(GError) error = NULL;
     collective_plan plan;
     if (!collective_plan_with(&plan, op, named, &wanted, &error))
-        misuse_in("the", "codec %s cannot be exchanged: %s", compression_codec(&request->how)->about.name,
+        misuse_by("codec", compression_codec(&request->how)->about.name, "cannot be exchanged: %s",
                   error->message);
     return plan;
 }
@@ -94,8 +94,8 @@ static bucket_phase plan_phase(const exchange_plan *self, const bucket *sent, in
     size_t size_bytes = 0;
     for (const bucket_part *part = sent->parts; part < sent->parts + sent->part_count; part++) {
         if (coding_summation(&part->code, phase) != summation)
-            g_error("the summation of the codec %s must return the same reduction for every tensor",
-                    compression_codec(&self->request.how)->about.name);
+            misuse_by("codec", compression_codec(&self->request.how)->about.name,
+                      "needs a `summation` that returns the same reduction for every tensor");
         gradlab_coding_cost cost = coding_cost(&part->code, phase);
         size_bytes += coding_bytes(&part->code, phase);
         planned.sum_flops += summation ? cost.sum_flops : 0;

@@ -4,6 +4,7 @@
 #include "model/tensors.h"
 #include "support/random.h"
 
+#include <math.h>
 #include <stdalign.h>
 
 void coding_seed(coding *self, uint64_t seed, int sender, uint64_t index)
@@ -39,8 +40,13 @@ gradlab_coding_cost coding_cost(const coding *self, int phase)
 {
     const gradlab_codec *codec = compression_codec(self->how);
     gradlab_coding code = call_in(self, phase, NULL);
-    if (codec->cost)
-        return codec->cost(&code);
+    if (codec->cost) {
+        gradlab_coding_cost cost = codec->cost(&code);
+        if (!isfinite(cost.encode_flops + cost.decode_flops + cost.sum_flops) ||
+            fmin(cost.encode_flops, fmin(cost.decode_flops, cost.sum_flops)) < 0)
+            misuse_by("codec", codec->about.name, "needs a `cost` that is finite and not negative");
+        return cost;
+    }
     double cells = (double)self->tensor.count;
     double sent_cells = (double)codec->size_bytes(&code) / (double)gradlab_cell_bytes(self->tensor.kind);
     return (gradlab_coding_cost){cells, cells, sent_cells};
@@ -54,8 +60,8 @@ const gradlab_reduction *coding_summation(const coding *self, int phase)
     gradlab_coding code = call_in(self, phase, NULL);
     const gradlab_reduction *sum = codec->summation(&code);
     if (!sum || !sum->combine || !sum->element_bytes || codec->size_bytes(&code) % sum->element_bytes)
-        g_error("the summation of the codec %s must return a reduction whose elements fill an encoding",
-                codec->about.name);
+        misuse_by("codec", codec->about.name,
+                  "needs a `summation` that returns a reduction whose elements fill an encoding");
     return sum;
 }
 

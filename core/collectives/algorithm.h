@@ -6,10 +6,6 @@
 typedef gradlab_move_kind move_kind;
 typedef gradlab_move collective_move;
 typedef gradlab_step collective_step;
-#define MOVE_SEND GRADLAB_SEND
-#define MOVE_STORE GRADLAB_STORE
-#define MOVE_PREPEND GRADLAB_PREPEND
-#define MOVE_APPEND GRADLAB_APPEND
 
 /* Algorithms that others are built from. */
 extern const collective_algorithm reduce_flat, reduce_tree, reduce_chain, gather_flat, gather_tree,

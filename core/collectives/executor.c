@@ -26,7 +26,7 @@ net_transfer *collective_executor_advance(collective_executor *executor, collect
     for (const collective_move *move = step->moves; move < step->moves + step->count; move++) {
         int blocks = move_blocks(move);
         for (int nth = 0; nth <= move->further_peers; nth++)
-            *transfer++ = (net_transfer){move_peer(move, executor->rank, nth), move->kind == MOVE_SEND,
+            *transfer++ = (net_transfer){move_peer(move, executor->rank, nth), move->kind == GRADLAB_SEND,
                                          blocks * plan->block_bytes};
     }
     *round = (net_round){transfers, count, flops, .repeats = flops > 0 ? 0 : step->same_after};

@@ -28,7 +28,7 @@ static char *scratch_of(collective_scratch *scratch, size_t size_bytes)
 
 static bool is_staged(const collective_plan *plan, const collective_move *move)
 {
-    bool overwritten_meanwhile = move->kind == MOVE_SEND && plan->op->carries == COLLECTIVE_BLOCK_A_PAIR;
+    bool overwritten_meanwhile = move->kind == GRADLAB_SEND && plan->op->carries == COLLECTIVE_BLOCK_A_PAIR;
     int lowest = move->first + MIN(move->further_peers * move->shift, 0),
         highest = move->first + MAX(move->further_peers * move->shift, 0);
     return move_combines(move) || overwritten_meanwhile || move->stride || lowest < 0 ||
@@ -44,14 +44,15 @@ static char *settle_blocks(const run *self, move_kind kind, int first, int count
            padded_bytes = count * plan->block_bytes;
     size_t size_bytes = MIN(padded_bytes, plan->buffer_bytes - start);
     char *own = self->data + start;
-    if (kind == MOVE_SEND) {
+    if (kind == GRADLAB_SEND) {
         memcpy(staged, own, size_bytes);
         memset(staged + size_bytes, 0, padded_bytes - size_bytes);
-    } else if (kind == MOVE_STORE) {
+    } else if (kind == GRADLAB_STORE) {
         memcpy(own, staged, size_bytes);
     } else if (size_bytes > 0) {
-        reduction->combine(own, kind == MOVE_PREPEND ? staged : own, kind == MOVE_PREPEND ? own : staged,
-                           size_bytes / reduction->element_bytes, reduction->context);
+        reduction->combine(own, kind == GRADLAB_PREPEND ? staged : own,
+                           kind == GRADLAB_PREPEND ? own : staged, size_bytes / reduction->element_bytes,
+                           reduction->context);
     }
     return staged + padded_bytes;
 }
@@ -81,7 +82,7 @@ static void take_in_receives(const run *self)
     for (const collective_move *move = self->step.moves; move < self->step.moves + self->step.count; move++) {
         if (!is_staged(self->executor.plan, move))
             continue;
-        if (move->kind == MOVE_SEND)
+        if (move->kind == GRADLAB_SEND)
             staged += staged_bytes(self->executor.plan, move);
         else
             for (int nth = 0; nth <= move->further_peers; nth++)

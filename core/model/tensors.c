@@ -36,6 +36,8 @@ double tensor_list_backward_flops(const tensor_list *self)
 
 void gradlab_refuse_model(gradlab_model *model, const char *format, ...)
 {
+    misuse_if_null(model);
+    misuse_if_null(format);
     tensor_list *self = (tensor_list *)model;
     va_list arguments;
     va_start(arguments, format);
@@ -46,6 +48,7 @@ void gradlab_refuse_model(gradlab_model *model, const char *format, ...)
 
 size_t gradlab_add_tensor(gradlab_model *model, gradlab_tensor tensor, double backward_flops)
 {
+    misuse_if_null(model);
     tensor_list *self = (tensor_list *)model;
     if (!tensor.name || tensor.axes < 1 || tensor.axes > GRADLAB_MOST_AXES)
         misuse("needs a tensor with a name and 1 to %d axes", GRADLAB_MOST_AXES);

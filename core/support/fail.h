@@ -6,7 +6,11 @@
 #include <stdbool.h>
 
 #define FAULT_DOMAIN g_quark_from_static_string("gradlab")
-typedef enum { FAULT_SYSTEM = 1, FAULT_INPUT = 2 } fault;
+typedef enum {
+    FAULT_SYSTEM = 1,
+    FAULT_INPUT = 2,
+    FAULT_MISUSE, /* of a run that `misuse` ended. It exits as bad input does, but no search passes over it */
+} fault;
 
 /* Each sets the error and is false, so that a caller can `return fail_input(error, ...)`. A message is one
  * sentence in lower case without a full stop, and says what would be right. */
@@ -22,6 +26,10 @@ typedef enum { FAULT_SYSTEM = 1, FAULT_INPUT = 2 } fault;
 #define misuse(...) misuse_in(__func__, __VA_ARGS__)
 G_GNUC_NORETURN G_GNUC_PRINTF(2, 3)
     __attribute__((cold)) void misuse_in(const char *call, const char *format, ...);
+
+/* The same for a member whose function returned something wrong. The message goes on from "the codec 'mine'".
+ */
+#define misuse_by(noun, name, format, ...) misuse_in("the " noun, "'%s' " format, name, ##__VA_ARGS__)
 
 /* A misuse if the pointer is NULL. The message calls it by its name in the code. */
 #define misuse_if_null(argument) misuse_if_null_in(__func__, argument)

@@ -26,8 +26,9 @@ static void encode(const gradlab_coding *code, void *encoded)
 {
     gradlab_tensor velocity = gradlab_remember_like(code->state, "velocity", &code->tensor);
     gradlab_tensor unsent = gradlab_remember_like(code->state, "unsent", &code->tensor);
-    gradlab_assign(&velocity, ((const settings *)code->settings)->momentum, &velocity);
-    gradlab_add(&velocity, 1, &code->tensor);
+    double momentum = ((const settings *)code->settings)->momentum;
+    gradlab_assign(&velocity, momentum, &velocity);
+    gradlab_add(&velocity, 1 - momentum, &code->tensor); /* a mean, so that --step keeps its meaning */
     gradlab_add(&unsent, 1, &velocity);
     gradlab_entry *sent = encoded;
     gradlab_largest(&unsent, kept(code), sent);

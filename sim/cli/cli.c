@@ -146,5 +146,5 @@ int cli_main(char **argv, const cluster *on, const gradlab_program *own)
         raise(laboratory->interrupted);
     if (!error)
         return call.status;
-    return g_error_matches(error, FAULT_DOMAIN, FAULT_INPUT) ? FAULT_INPUT : FAULT_SYSTEM;
+    return error->domain == FAULT_DOMAIN && error->code != FAULT_SYSTEM ? FAULT_INPUT : FAULT_SYSTEM;
 }

@@ -74,6 +74,20 @@ static void man_example(const char *line)
 static const layout terminal = {terminal_heading, terminal_entry, terminal_example},
                     man = {man_heading, man_entry, man_example};
 
+/* The members that have the flag, each with its own default where that is not the listed one. */
+static char *flag_owners(const option *of)
+{
+    GString *names = g_string_new(NULL);
+    for (const member *const *each = of->chooser->family->members; *each; each++) {
+        const gradlab_flag *flag = member_flag(*each, of->flag);
+        if (flag)
+            g_string_append_printf(names, "%s%s", names->len ? " " : "", (*each)->name);
+        if (flag && flag->preset && g_strcmp0(flag->preset, of->preset) != 0)
+            g_string_append_printf(names, "=%s", flag->preset);
+    }
+    return g_string_free(names, false);
+}
+
 static void print_option(const layout *as, const option *of, const member *subject)
 {
     static const char *const placeholders[] = {
@@ -91,9 +105,7 @@ static void print_option(const layout *as, const option *of, const member *subje
         g_string_append_printf(meaning, option_is_numeric(of) ? "; or %s" : ": %s", listed);
     if (option_preset(of, subject))
         g_string_append_printf(meaning, " (default %s)", option_preset(of, subject));
-    g_autofree char *subjects = of->chooser ? family_readers(of->chooser->family, of->flag)
-                                : subject   ? NULL
-                                            : option_subjects(of);
+    g_autofree char *subjects = of->chooser ? flag_owners(of) : subject ? NULL : option_subjects(of);
     if (subjects)
         g_string_append_printf(meaning, " [%s]", subjects);
     as->entry(term, meaning->str);

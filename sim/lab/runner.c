@@ -22,8 +22,8 @@
 enum { REDRAW_MS = 200 };
 
 /* A child answers with its record and status 0, or with FAILURE_MARK, a message and the fault as its status.
- */
-enum { FAILURE_MARK = '!' };
+ * After a misuse or a crash in users' code, the mark is FATAL_MARK. */
+enum { FAILURE_MARK = '!', FATAL_MARK = '?' };
 
 typedef struct {
     trial *run;
@@ -60,7 +60,7 @@ G_GNUC_NORETURN static void be_child(trial *run, pid_t parent, int pipe, run_pro
         _exit(FAULT_SYSTEM);
     /* What a user's program prints must not land among the rows. */
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    static const char mark[] = {FAILURE_MARK, 0};
+    static const char mark[] = {FATAL_MARK, 0};
     fatal_report_to(pipe, mark, "");
     FILE *answer = fdopen(pipe, "w");
     GError *error = NULL;
@@ -114,6 +114,9 @@ static GError *failure_of(int status, const char *answer)
         return g_error_new(FAULT_DOMAIN, FAULT_SYSTEM, "the simulation crashed (%s%s)",
                            strsignal(WTERMSIG(status)),
                            WTERMSIG(status) == SIGKILL ? ", perhaps for lack of memory" : "");
+    if (*answer == FATAL_MARK)
+        return g_error_new_literal(
+            FAULT_DOMAIN, WEXITSTATUS(status) == FAULT_INPUT ? FAULT_MISUSE : FAULT_SYSTEM, answer + 1);
     if (*answer == FAILURE_MARK)
         return g_error_new_literal(FAULT_DOMAIN, WEXITSTATUS(status), answer + 1);
     if (WEXITSTATUS(status) != 0 || !*answer)

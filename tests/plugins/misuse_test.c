@@ -38,6 +38,9 @@ static void test_calls_of_members(void)
                  "FAULT=no-state-name gradlab " TRAIN "--workers 1,2");
     assert_exits(2, "gradlab_add_optimizer can be called only in the body of GRADLAB_PLUGIN",
                  "FAULT=late gradlab " TRAIN);
+    assert_exits(2, "gradlab_remember_like was given no name",
+                 "FAULT=no-state-name gradlab advise logistic --data experiments/data/heart_scale --target "
+                 "0.4 --workers 2 --optimizer sgd,mine " FAULTY);
 #define DENSE "gradlab train dense --data experiments/data/heart_scale --passes 2 --threads 2 " FAULTY
     assert_exits(0, "", DENSE);
     assert_exits(2, "gradlab: gradlab_add_tensor needs a tensor with a name", "FAULT=in-setup " DENSE);

@@ -92,16 +92,16 @@ typedef struct {
     ps_model *values, *last_sent;
     ps_backlog backlog;
     double flops;
-    member_choice priority;
 } choice;
 
 static void choice_open(choice *self, const char *priority, uint32_t rows)
 {
     const ps_table_spec spec = {"rows", GRADLAB_DOUBLES, rows, 2};
     *self = (choice){ps_model_new(&spec, 1), ps_model_new(&spec, 1)};
-    self->priority = (member_choice){family_find(&ps_priorities, priority, NULL)};
-    ps_backlog_init(&self->backlog, self->values, self->last_sent, &self->priority,
-                    random_open(1, "choice", 0, 0), &self->flops);
+    static member_choice chosen;
+    chosen = (member_choice){family_find(&ps_priorities, priority, NULL)};
+    ps_backlog_init(&self->backlog, self->values, self->last_sent, &chosen, random_open(1, "choice", 0, 0),
+                    &self->flops);
 }
 
 static void choice_clear(choice *self)
