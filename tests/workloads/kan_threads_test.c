@@ -1,4 +1,4 @@
-/* Small and free of fibers, so that it can run under ThreadSanitizer. */
+/* Small, so that it can run under ThreadSanitizer. */
 #include "support/train.h"
 #include "workloads/kan/kernel.h"
 
