@@ -52,6 +52,8 @@ add_subdirectory(core)
 add_subdirectory(sim)
 # Never built here, since it needs smpicc; this gives the linter its compile command.
 add_library(smpi_peer OBJECT EXCLUDE_FROM_ALL experiments/benchmarks/smpi_peer.c)
+add_executable(products EXCLUDE_FROM_ALL experiments/benchmarks/products.c)
+target_link_libraries(products PRIVATE core)
 add_subdirectory(experiments/programs)
 add_subdirectory(experiments/plugins)
 include(cmake/install.cmake)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Times gradlab beside the peers that Debian packages, and prints the tables of docs/performance.md.
-#   experiments/run.sh benchmarks [simulator|kernels|early|sweeps|mpi|scaling]...      REPEATS=3 by default
+#   experiments/run.sh benchmarks [simulator|kernels|early|sweeps|mpi|scaling|products|neural]...
+# REPEATS is 3 by default. `neural` runs only when named, and needs a Python with PyTorch in PYTORCH_PYTHON.
 set -euo pipefail
 # shellcheck source=cmake/setup.sh
 source "$(dirname "$0")/../../cmake/setup.sh"
@@ -182,7 +183,54 @@ mpi() {
             printf "| %d MiB | %.3g ms | %.3g ms | %.2f |\n", $at["size_bytes"] / 2^20, 1e3 * own, 1e3 * peer, peer / own }'
 }
 
-(($#)) || set -- simulator kernels early sweeps mpi scaling
+cpu_seconds() {
+    local TIMEFORMAT='%3U %3S'
+    { time "$@" >output 2>errors; } 2>&1 | awk '{ print $1 + $2 }' || { cat errors >&2 && exit 1; }
+}
+
+# against_pytorch LABEL PASSES ARGUMENT...: both train with those arguments, on `samples` samples a pass. gradlab's
+# rate is from a run of 1 + PASSES passes minus a run of one, which removes loading. The peer scores no model, so
+# gradlab scores few samples.
+against_pytorch() {
+    local label=$1 passes=$2 repeat short long peer
+    shift 2
+    local own=("$gradlab" train "$@" --workers 1 --threads 1 --tolerance 0 --evaluate-on 100)
+    for ((repeat = 0; repeat < ${REPEATS:-3}; repeat++)); do
+        short=$(cpu_seconds "${own[@]}" --passes 1)
+        long=$(cpu_seconds "${own[@]}" --passes $((1 + passes)))
+        # Those two variables would keep OpenBLAS from choosing its best kernels.
+        peer=$(env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+            "$PYTORCH_PYTHON" "$here/pytorch_peer.py" "$@")
+        echo "$short $long ${peer#samples_per_s }"
+    done | awk -v label="$label" -v samples=$((passes * samples)) '
+        NR == 1 || $1 < short { short = $1 }
+        NR == 1 || $2 < long { long = $2 }
+        $3 > peer { peer = $3 }
+        END { own = samples / (long - short); printf "| %s | %.0f | %.0f | %.2f |\n", label, own, peer, own / peer }'
+}
+
+neural() {
+    if ! "${PYTORCH_PYTHON:=python3}" -c 'import torch' 2>/dev/null; then
+        echo "$PYTORCH_PYTHON has no PyTorch; set PYTORCH_PYTHON to one that has, such as torch/bin/python after" >&2
+        echo "  micromamba create -p ./torch -c conda-forge 'pytorch=*=cpu_generic*'" >&2
+        exit 2
+    fi
+    install_missing dataset-fashion-mnist
+    printf '\n| Work | gradlab, samples per second | PyTorch | Ratio |\n|---|--:|--:|--:|\n'
+    local samples=60000 images=(--data /usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz) each shape batch
+    local sgd=("${images[@]}" --optimizer sgd --step 0.05) adam=("${images[@]}" --optimizer adam --step 0.001)
+    for each in 200x200,10 200x200,50 200x200,256 333x77,13 333x77,47 333x77,301; do
+        shape=${each%,*} batch=${each#*,}
+        against_pytorch "MLP $shape, batch $batch, SGD" 4 mlp --shape "$shape" --batch "$batch" "${sgd[@]}"
+        ((batch > 50)) ||
+            against_pytorch "MLP $shape, batch $batch, Adam" 2 mlp --shape "$shape" --batch "$batch" "${adam[@]}"
+    done
+    against_pytorch "LeNet-5, batch 50" 2 cnn --channels 6x16 --shape 120x84 --batch 50 "${sgd[@]}"
+    against_pytorch "CNN 9x21 and 99, batch 37" 1 cnn --channels 9x21 --shape 99 --batch 37 "${sgd[@]}"
+    against_pytorch "CNN 32x64 and 512, batch 50" 1 cnn --channels 32x64 --shape 512 --batch 50 "${sgd[@]}"
+}
+
+(($#)) || set -- simulator kernels early sweeps mpi scaling products
 for part in "$@"; do
     case $part in
     simulator) simulator ;;
@@ -191,6 +239,8 @@ for part in "$@"; do
     sweeps) sweeps ;;
     mpi) mpi ;;
     scaling) scaling ;;
-    *) echo "unknown benchmark '$part'; choose from simulator, kernels, early, sweeps, mpi, scaling" >&2 && exit 2 ;;
+    products) build build products && "$root/build/products" ;;
+    neural) neural ;;
+    *) echo "unknown benchmark '$part'; choose from simulator, kernels, early, sweeps, mpi, scaling, products, neural" >&2 && exit 2 ;;
     esac
 done

@@ -1,0 +1,119 @@
+/* Times oneDNN's matrix products beside gradlab's kernels, in CPU time on one core. A kernel has its place
+ * only where the library takes at least 1.25 times as long. */
+#include "model/matmul.h"
+#include "model/tensors.h"
+#include "support/simd.h"
+#include "workloads/neural/convolution.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <time.h>
+
+enum { CELLS = 1 << 22, IMAGES = 16 };
+
+typedef struct {
+    float *a, *b, *c, *d, *e; /* [CELLS] each */
+    size_t m, n, k;
+    convolution_layer layer;
+    bool first;
+    uint8_t *winners;
+    void *scratch;
+} work;
+
+static double cpu_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+/* Ends a row with the best rate of each. They take turns, so that both meet the same noise. */
+static void race(const work *self, double flops, void (*library)(const work *), void (*kernel)(const work *),
+                 bool used)
+{
+    double least[] = {INFINITY, INFINITY};
+    int calls = 1 + (int)(2e7 / flops);
+    for (int turn = 0; turn < 60; turn++) {
+        double start = cpu_seconds();
+        for (int call = 0; call < calls; call++)
+            (turn % 2 ? kernel : library)(self);
+        least[turn % 2] = fmin(least[turn % 2], (cpu_seconds() - start) / calls);
+    }
+    printf(" %.0f | %.0f | %.2f | %s |\n", 1e-9 * flops / least[0], 1e-9 * flops / least[1],
+           least[0] / least[1], used ? "kernel" : "oneDNN");
+}
+
+static void dense_by_library(const work *w)
+{
+    matmul_by_library(MATMUL_NT, w->m, w->n, w->k, 1, w->a, w->k, w->b, w->k, 0, w->c, w->n);
+}
+
+static void dense_by_kernel(const work *w)
+{
+    kernels_for_cpu()->dot_rows(w->m, w->n, w->k, 1, w->a, w->k, w->b, w->k, 0, w->c, w->n);
+}
+
+/* Only the products of the usual method, for m positions, n filters and k taps. Unfolding the images into
+ * patches, folding their gradient back, ReLU and pooling are all left out, in the library's favour. */
+static void convolution_by_library(const work *w)
+{
+    for (int image = 0; image < IMAGES; image++) {
+        matmul_by_library(MATMUL_NN, w->n, w->m, w->k, 1, w->a, w->k, w->b, w->m, 0, w->c, w->m);
+        matmul_by_library(MATMUL_NT, w->n, w->k, w->m, 1, w->c, w->m, w->b, w->m, 0, w->d, w->k);
+        if (!w->first)
+            matmul_by_library(MATMUL_TN, w->k, w->m, w->n, 1, w->a, w->k, w->c, w->m, 0, w->e, w->m);
+    }
+}
+
+static void convolution_by_kernel(const work *w)
+{
+    convolution_forward(&w->layer, w->a, IMAGES, w->b, w->c, w->winners, w->scratch);
+    convolution_backward(&w->layer, w->a, IMAGES, w->b, w->winners, w->c, w->first ? NULL : w->e,
+                         (gradient_sink){w->d, 1, 0}, w->scratch);
+}
+
+static void race_convolution(work *self, convolution_shape shape)
+{
+    g_autoptr(tensor_list) tensors = tensor_list_new(GRADLAB_FLOATS);
+    convolution_add(&self->layer, &tensors->model, "conv", shape);
+    self->m = 4 * self->layer.out.height * self->layer.out.width;
+    self->n = shape.filters;
+    self->k = shape.in.channels * shape.kernel * shape.kernel;
+    self->first = shape.first;
+    printf("| convolution of %zux%zu pixels, %zu to %zu channels, both passes |", shape.in.height,
+           shape.in.width, shape.in.channels, shape.filters);
+    race(self, (shape.first ? 4. : 6.) * IMAGES * (double)(self->m * self->n * self->k),
+         convolution_by_library, convolution_by_kernel, true);
+}
+
+int main(void)
+{
+    float *cells = g_aligned_alloc(CELLS, 7 * sizeof(float), CACHE_LINE_BYTES);
+    size_t part = CELLS;
+    layer_draw_uniform(cells, 2 * part, 100, &(gradlab_random){1});
+    work self = {cells,
+                 cells + part,
+                 cells + 2 * part,
+                 cells + 3 * part,
+                 cells + 4 * part,
+                 .winners = (uint8_t *)(cells + 5 * part),
+                 .scratch = cells + 6 * part};
+    puts("\n| Product | oneDNN, Gflop/s | Kernel, Gflop/s | Ratio | Used |\n|---|--:|--:|--:|---|");
+    const size_t layers[][2] = {{784, 200}, {523, 333}, {200, 200}, {200, 10}},
+                 batches[] = {1, 4, 7, 10, 16, 50, 256};
+    for (size_t i = 0; i < G_N_ELEMENTS(layers); i++)
+        for (size_t j = 0; j < G_N_ELEMENTS(batches); j++) {
+            self.m = batches[j], self.k = layers[i][0], self.n = layers[i][1];
+            printf("| dense, %zu to %zu, batch %zu, forward |", self.k, self.n, self.m);
+            race(&self, 2 * (double)(self.m * self.n * self.k), dense_by_library, dense_by_kernel,
+                 matmul_prefers_kernel(MATMUL_NT, self.m, self.n, self.k));
+        }
+    const convolution_shape convolutions[] = {{{1, 28, 28}, 6, 5, 2, true},
+                                              {{6, 14, 14}, 16, 5},
+                                              {{1, 28, 28}, 32, 5, 2, true},
+                                              {{32, 14, 14}, 64, 5}};
+    for (size_t i = 0; i < G_N_ELEMENTS(convolutions); i++)
+        race_convolution(&self, convolutions[i]);
+    g_aligned_free(cells);
+    return 0;
+}
