@@ -42,7 +42,11 @@ void matmul_of_kind(gradlab_row_kind kind, matmul_form form, size_t m, size_t n,
 /* The library transposes a factor into a buffer first, which a thin product does not repay. */
 static bool is_thin(matmul_form form, size_t m, size_t n, size_t k)
 {
-    return form == MATMUL_NT && (m <= 12 ? m >= 3 && k >= 256 : m <= 128 && n <= 32 && k >= 128);
+    if (form != MATMUL_NT || k < 128)
+        return false;
+    /* Up to 8 rows it has a path of its own that does not. */
+    size_t most_rows = n <= 32 ? 128 : k >= 256 ? 20 : 12;
+    return n <= 16 || (m > 8 && m <= most_rows);
 }
 
 /* The longest vectors that a small product can use. */

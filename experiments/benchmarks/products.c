@@ -50,18 +50,40 @@ static void dense_by_library(const work *w)
 
 static void dense_by_kernel(const work *w)
 {
-    kernels_for_cpu()->dot_rows(w->m, w->n, w->k, 1, w->a, w->k, w->b, w->k, 0, w->c, w->n);
+    kernels_for_cpu()->dot_rows(MATMUL_NT, w->m, w->n, w->k, 1, w->a, w->k, w->b, w->k, 0, w->c, w->n);
 }
 
-/* Only the products of the usual method, for m positions, n filters and k taps. Unfolding the images into
- * patches, folding their gradient back, ReLU and pooling are all left out, in the library's favour. */
+/* Copies a padded image's patches into a matrix [taps, positions], or adds such a matrix back to an image. */
+KERNEL static void move_patches(const convolution_layer *layer, float *image, float *patches, bool back)
+{
+    size_t kernel = layer->kernel, side = 2 * layer->out.width, pitch = layer->in.width + 2 * layer->padding;
+    for (size_t c = 0; c < layer->in.channels; c++)
+        for (size_t top = 0; top < kernel; top++)
+            for (size_t left = 0; left < kernel; left++)
+                for (size_t y = 0; y < side; y++, patches += side) {
+                    float *pixels = image + (c * pitch + top + y) * pitch + left;
+                    if (back) {
+#pragma omp simd
+                        for (size_t x = 0; x < side; x++)
+                            pixels[x] += patches[x];
+                    } else {
+                        memcpy(patches, pixels, side * sizeof *pixels);
+                    }
+                }
+}
+
+/* The usual method, for m positions, n filters and k taps. ReLU and pooling are left out, in the library's
+ * favour. */
 static void convolution_by_library(const work *w)
 {
     for (int image = 0; image < IMAGES; image++) {
-        matmul_by_library(MATMUL_NN, w->n, w->m, w->k, 1, w->a, w->k, w->b, w->m, 0, w->c, w->m);
-        matmul_by_library(MATMUL_NT, w->n, w->k, w->m, 1, w->c, w->m, w->b, w->m, 0, w->d, w->k);
-        if (!w->first)
+        move_patches(&w->layer, w->b, w->e, false);
+        matmul_by_library(MATMUL_NN, w->n, w->m, w->k, 1, w->a, w->k, w->e, w->m, 0, w->c, w->m);
+        matmul_by_library(MATMUL_NT, w->n, w->k, w->m, 1, w->c, w->m, w->e, w->m, 0, w->d, w->k);
+        if (!w->first) {
             matmul_by_library(MATMUL_TN, w->k, w->m, w->n, 1, w->a, w->k, w->c, w->m, 0, w->e, w->m);
+            move_patches(&w->layer, w->d, w->e, true);
+        }
     }
 }
 

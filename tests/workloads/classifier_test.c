@@ -16,7 +16,7 @@ typedef struct {
     int kernel, padding;
 } cnn_settings;
 
-enum { PAD_NONE, PAD_FIRST, PAD_ALL };
+enum { PAD_NONE, PAD_FIRST, PAD_EVERY };
 
 typedef struct {
     const char *name;
@@ -110,7 +110,7 @@ static double *plain_logits(const network *self, uint32_t sample)
             int padding = ((const cnn_settings *)self->about.settings)->padding;
             size_t side = lround(sqrt((double)self->samples.features / (double)shape[1]));
             image = image.channels ? image : (image_shape){shape[1], side, side};
-            bool padded = padding == PAD_ALL || (padding == PAD_FIRST && i == 0);
+            bool padded = padding == PAD_EVERY || (padding == PAD_FIRST && i == 0);
             values =
                 plain_convolution(&image, in, shape[0], shape[2], padded ? shape[2] / 2 : 0, weight, bias);
             continue;
@@ -204,7 +204,7 @@ static const example examples[] = {
     {"mlp-table", &workload_mlp, &(const char *const){"17x9x13"}, 23},
     {"mlp-wide", &workload_mlp, &(const char *const){"11"}, 300, 4},
     {"cnn-images", &workload_cnn, &(const cnn_settings){"3x5", "12", 3, PAD_FIRST}, 198, .image = {2, 9, 11}},
-    {"cnn-grey-table", &workload_cnn, &(const cnn_settings){"4x3x6", "15x14", 3, PAD_ALL}, 64},
+    {"cnn-grey-table", &workload_cnn, &(const cnn_settings){"4x3x6", "15x14", 3, PAD_EVERY}, 64},
     {"cnn-colour-table", &workload_cnn, &(const cnn_settings){"4", "8", 2, PAD_NONE}, 75},
 };
 

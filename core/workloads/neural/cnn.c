@@ -9,7 +9,7 @@ typedef struct {
     int kernel, padding;
 } settings;
 
-enum { PAD_NONE, PAD_FIRST, PAD_ALL };
+enum { PAD_NONE, PAD_FIRST, PAD_EVERY };
 
 static const gradlab_flag flags[] = {
     {"channels", GRADLAB_TEXT, offsetof(settings, channels), "the output channels of each convolution",
@@ -18,7 +18,7 @@ static const gradlab_flag flags[] = {
      .preset = "5", .least = 1, .most = 31},
     {"padding", GRADLAB_WORD, offsetof(settings, padding),
      "which convolutions get a border of zeros, half as wide as the kernel", .preset = "first",
-     .words = (const char *const[]){"none", "first", "all", NULL}},
+     .words = (const char *const[]){"none", "first", "every", NULL}},
     {"shape", GRADLAB_TEXT, offsetof(settings, shape), "the widths of the hidden fully connected layers",
      .preset = "120x84", .placeholder = "NxN"},
     {0},
@@ -50,7 +50,7 @@ static void *setup(gradlab_model *model, const void *given, const gradlab_sample
         !layer_sizes_parse(&shape.widths, model, "shape", self->shape) ||
         !find_image(&shape.image, model, samples))
         return NULL;
-    shape.padded = self->padding == PAD_ALL ? shape.filters.count : self->padding == PAD_FIRST;
+    shape.padded = self->padding == PAD_EVERY ? shape.filters.count : self->padding == PAD_FIRST;
     /* The usual 0.05 suits pixels of about 1; larger ones need less. */
     model->step = 0.05 * fmin(1, 2 * (double)samples->features / classifier_mean_square(samples));
     return classifier_setup(model, &shape, samples);

@@ -26,7 +26,7 @@ bool convolution_add(convolution_layer *self, gradlab_model *model, const char *
             model,
             "the images are too small: %s gets %zux%zu pixels, and its %zux%zu kernel and "
             "pooling need at least %zux%zu; give a smaller --kernel, fewer layers in --channels "
-            "or --padding all",
+            "or --padding every",
             name, shape.in.height, shape.in.width, shape.kernel, shape.kernel,
             shape.kernel + 1 - 2 * shape.padding, shape.kernel + 1 - 2 * shape.padding);
         return false;
