@@ -317,7 +317,8 @@ static bool read_tensors(training *run, const char *path, GError **error)
                                      run->start->model->tables->storage, error);
 }
 
-const trainer trainer_dense = {.passes = 20,
+const trainer trainer_dense = {.passes = 5,
+                               .least_samples = 3e5,
                                .local_steps = 50,
                                .clocks_per_pass = 100,
                                .prefers_full_batches = true,

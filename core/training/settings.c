@@ -15,7 +15,8 @@ static void resolve_stopping(training_settings *settings, const dataset *data)
     stop->by_rounds |= stop->rounds > 0;
     if (!stop->passes && !stop->rounds)
         stop->passes = training_is_noisy(settings) || !kernels->minimum
-                           ? kernels->passes
+                           ? MAX(kernels->passes,
+                                 (int64_t)fmin(ceil(kernels->least_samples / (double)data->samples), 200))
                            : (int64_t)CLAMP(FULL_BATCH_SAMPLES / (double)data->samples, 1e4, 1e6);
     /* Only a known minimum tells a run that is nearly done from one that is stuck. */
     if (isnan(stop->tolerance) && !kernels->minimum)

@@ -9,8 +9,9 @@ typedef struct gradlab_trainer {
     /* Defaults, where the workload has no `presets` for them. Exact descent to a minimum has its own passes.
      */
     int64_t passes;
-    int local_steps;           /* at most, between two merges; 0 for a pass */
-    int clocks_per_pass;       /* at most; 0 for 1 */
+    double least_samples; /* small data gets more passes, up to 200, so that this many samples are visited */
+    int local_steps;      /* at most, between two merges; 0 for a pass */
+    int clocks_per_pass;  /* at most; 0 for 1 */
     bool prefers_full_batches; /* where the method leaves the choice */
     /* With automatic steps, servers average the workers' updates to the first table, unless the workload
      * makes sums safe itself. */

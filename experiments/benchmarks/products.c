@@ -72,13 +72,31 @@ KERNEL static void move_patches(const convolution_layer *layer, float *image, fl
                 }
 }
 
-/* The usual method, for m positions, n filters and k taps. ReLU and pooling are left out, in the library's
- * favour. */
+/* ReLU and pooling of `rows` rows of that even length, and their gradient in place. */
+KERNEL static void pool_and_unpool(size_t rows, size_t side, float *cells, float *maxima)
+{
+    for (float *upper = cells; upper < cells + rows * side; upper += 2 * side, maxima += side / 2) {
+        float *lower = upper + side;
+#pragma omp simd
+        for (size_t x = 0; x < side / 2; x++) {
+            float a = upper[2 * x], b = upper[2 * x + 1], c = lower[2 * x], d = lower[2 * x + 1];
+            float above = MAX(a, b), below = MAX(c, d), both = MAX(above, below), best = MAX(both, 0);
+            maxima[x] = best;
+            upper[2 * x] = a == best ? best : 0;
+            upper[2 * x + 1] = b == best ? best : 0;
+            lower[2 * x] = c == best ? best : 0;
+            lower[2 * x + 1] = d == best ? best : 0;
+        }
+    }
+}
+
+/* The usual method, for m positions, n filters and k taps. */
 static void convolution_by_library(const work *w)
 {
     for (int image = 0; image < IMAGES; image++) {
         move_patches(&w->layer, w->b, w->e, false);
         matmul_by_library(MATMUL_NN, w->n, w->m, w->k, 1, w->a, w->k, w->e, w->m, 0, w->c, w->m);
+        pool_and_unpool(2 * w->n * w->layer.out.height, 2 * w->layer.out.width, w->c, w->d);
         matmul_by_library(MATMUL_NT, w->n, w->k, w->m, 1, w->c, w->m, w->e, w->m, 0, w->d, w->k);
         if (!w->first) {
             matmul_by_library(MATMUL_TN, w->k, w->m, w->n, 1, w->a, w->k, w->c, w->m, 0, w->e, w->m);
@@ -102,7 +120,7 @@ static void race_convolution(work *self, convolution_shape shape)
     self->n = shape.filters;
     self->k = shape.in.channels * shape.kernel * shape.kernel;
     self->first = shape.first;
-    printf("| convolution of %zux%zu pixels, %zu to %zu channels, both passes |", shape.in.height,
+    printf("| convolution and pooling, %zux%zu pixels, %zu to %zu channels, both passes |", shape.in.height,
            shape.in.width, shape.in.channels, shape.filters);
     race(self, (shape.first ? 4. : 6.) * IMAGES * (double)(self->m * self->n * self->k),
          convolution_by_library, convolution_by_kernel, true);

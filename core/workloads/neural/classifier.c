@@ -5,6 +5,7 @@
 #include "workloads/neural/dense.h"
 
 #include <glib.h>
+#include <math.h>
 #include <string.h>
 
 typedef struct {
@@ -172,6 +173,13 @@ double classifier_mean_square(const gradlab_samples *samples)
         }
     }
     return sum / (double)MAX(count, 1);
+}
+
+double classifier_dense_step(double mean_square, size_t features)
+{
+    /* A linear model's curvature is at most half of the mean square, so the inverse of that is a safe step.
+     * Features of about 1 spread it over many directions and allow far more, but large ones seldom do. */
+    return fmin(0.1, (mean_square > 2 * (double)features ? 1 : 20) / mean_square);
 }
 
 void classifier_initialize(const void *constants, void *parameters, gradlab_random *random)

@@ -31,6 +31,8 @@ void *classifier_setup(gradlab_model *model, const classifier_shape *shape, cons
 
 /* The mean of a sample's squared length. The curvature grows with it, so it limits the step. */
 double classifier_mean_square(const gradlab_samples *samples);
+/* For a first layer that is fully connected: 0.1, or less where the samples are long. */
+double classifier_dense_step(double mean_square, size_t features);
 
 void classifier_initialize(const void *constants, void *parameters, gradlab_random *random);
 void classifier_gradient(const void *constants, const void *parameters, const gradlab_batch *batch,
@@ -40,9 +42,6 @@ void classifier_evaluate(const void *constants, const void *parameters, const gr
                          double *sums);
 double classifier_penalty(const void *constants, const void *parameters);
 double classifier_flops(const void *constants, const gradlab_batch *batch);
-
-#define CLASSIFIER_READS                                                                                     \
-    "data test labels test-labels holdout header formula standardize output start evaluate-on"
 
 /* The fields of a gradlab_workload that are the same for all classifiers. */
 #define CLASSIFIER_FIELDS                                                                                    \

@@ -58,8 +58,8 @@ static void *setup(gradlab_model *model, const void *given, const gradlab_sample
 
 const gradlab_workload workload_cnn = {
     .about = {"cnn", "a convolutional network that classifies images; LeNet-5 by default",
-              GRADLAB_FLAGS(flags, settings), .reads = CLASSIFIER_READS,
-              .presets = "method=gd batch=50 passes=5 evaluate-on=10000"},
+              GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_SAMPLE_OPTIONS,
+              .presets = "method=gd batch=50 evaluate-on=10000"},
     .setup = setup,
     CLASSIFIER_FIELDS,
 };

@@ -1,8 +1,6 @@
 /* A multilayer perceptron: fully connected layers with ReLU between them. */
 #include "workloads/neural/classifier.h"
 
-#include <math.h>
-
 typedef struct {
     const char *shape;
 } settings;
@@ -19,14 +17,13 @@ static void *setup(gradlab_model *model, const void *given, const gradlab_sample
     classifier_shape shape = {0};
     if (!layer_sizes_parse(&shape.widths, model, "shape", self->shape))
         return NULL;
-    /* The usual 0.1 suits images with pixels from 0 to 1; longer samples need less. */
-    model->step = fmin(0.1, 20 / classifier_mean_square(samples));
+    model->step = classifier_dense_step(classifier_mean_square(samples), samples->features);
     return classifier_setup(model, &shape, samples);
 }
 
 const gradlab_workload workload_mlp = {
     .about = {"mlp", "a multilayer perceptron that classifies", GRADLAB_FLAGS(flags, settings),
-              .reads = CLASSIFIER_READS, .presets = "method=gd batch=50 passes=5 evaluate-on=10000"},
+              .reads = GRADLAB_SAMPLE_OPTIONS, .presets = "method=gd batch=50 evaluate-on=10000"},
     .setup = setup,
     CLASSIFIER_FIELDS,
 };

@@ -18,17 +18,19 @@ static void *setup(gradlab_model *model, const void *given, const gradlab_sample
     const settings *self = given;
     /* LIBSVM's own tools fit no bias, and results are compared with theirs. */
     classifier_shape shape = {.without_bias = samples->offsets != NULL, .lambda = self->lambda};
-    /* The curvature is at most half of the mean square, so its inverse is always a safe step. Long samples
-     * spread over many directions, and allow one that is many times as large. */
-    double square = fmax(classifier_mean_square(samples) + !shape.without_bias, 1e-12);
-    model->step = fmin(fmin(fmax(0.1, 1 / square), 20 / square), 0.5 / self->lambda);
+    double square = classifier_mean_square(samples) + !shape.without_bias;
+    model->step = classifier_dense_step(square, samples->features);
+    if (square > 0)
+        model->step = fmax(model->step, 1 / square);
+    if (self->lambda > 0)
+        model->step = fmin(model->step, 0.5 / self->lambda);
     return classifier_setup(model, &shape, samples);
 }
 
 const gradlab_workload workload_softmax = {
     .about = {"softmax", "softmax regression, a linear classifier for any number of classes",
-              GRADLAB_FLAGS(flags, settings), .reads = CLASSIFIER_READS,
-              .presets = "method=gd batch=50 passes=5"},
+              GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_SAMPLE_OPTIONS,
+              .presets = "method=gd batch=50"},
     .setup = setup,
     .penalty = classifier_penalty,
     CLASSIFIER_FIELDS,
