@@ -4,6 +4,7 @@
 #include "support/simd.h"
 #include "training/trainer.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -13,8 +14,9 @@ typedef struct {
 
 /* The run's `constants`. */
 typedef struct {
-    void *own;              /* the workload's */
-    GAsyncQueue *scratches; /* not in use; there are as many as calls have run at once */
+    void *own;            /* the workload's */
+    GPtrArray *scratches; /* not in use; there are as many as calls have run at once */
+    pthread_mutex_t lock; /* for them; not GLib's, which ThreadSanitizer cannot see */
 } dense_model;
 
 static const sample_set *samples_of(const dataset *data)
@@ -129,7 +131,8 @@ static void initialize(training *run)
 {
     const gradlab_workload *learnt = training_workload(&run->settings);
     dense_model *model = run->constants = g_new(dense_model, 1);
-    model->scratches = g_async_queue_new_full(g_aligned_free);
+    model->scratches = g_ptr_array_new_with_free_func(g_aligned_free);
+    pthread_mutex_init(&model->lock, NULL);
     tensor_list_free(run->tensors);
     run->tensors = set_up(&run->settings, run->data, &model->own);
     random_stream stream = random_open(run->settings.seed, "first parameters", 0, 0);
@@ -140,7 +143,8 @@ static void initialize(training *run)
 static void free_constants(void *constants)
 {
     dense_model *model = constants;
-    g_async_queue_unref(model->scratches);
+    g_ptr_array_unref(model->scratches);
+    pthread_mutex_destroy(&model->lock);
     free(model->own);
     g_free(model);
 }
@@ -153,7 +157,11 @@ static const void *constants_of(const training *run)
 static gradlab_batch batch_open(const training *run, const gradlab_samples *samples, const uint32_t *indices,
                                 size_t count)
 {
-    void *scratch = g_async_queue_try_pop(((dense_model *)run->constants)->scratches);
+    dense_model *model = run->constants;
+    pthread_mutex_lock(&model->lock);
+    guint spares = model->scratches->len;
+    void *scratch = spares ? g_ptr_array_steal_index(model->scratches, spares - 1) : NULL;
+    pthread_mutex_unlock(&model->lock);
     if (!scratch)
         scratch = g_aligned_alloc(MAX(run->tensors->model.scratch_bytes, 1), 1, CACHE_LINE_BYTES);
     return (gradlab_batch){samples, indices, count, scratch};
@@ -161,7 +169,10 @@ static gradlab_batch batch_open(const training *run, const gradlab_samples *samp
 
 static void batch_close(const training *run, const gradlab_batch *batch)
 {
-    g_async_queue_push_front(((dense_model *)run->constants)->scratches, batch->scratch);
+    dense_model *model = run->constants;
+    pthread_mutex_lock(&model->lock);
+    g_ptr_array_add(model->scratches, batch->scratch);
+    pthread_mutex_unlock(&model->lock);
 }
 
 /* A learner's `own` is the order of its samples. */
