@@ -8,6 +8,11 @@
     X(method_diloco) \
     X(method_gossip) \
     X(method_backup) \
+    X(method_fedavg) \
+    X(method_fedprox) \
+    X(method_scaffold) \
+    X(method_fedadam) \
+    X(method_fedbuff) \
     X(method_threads) \
     /* end */
 /* clang-format on */

@@ -153,13 +153,23 @@ void state_keep_blocks(gradlab_state *self, const char *name, wire_reader blocks
         memcpy(kept->contents, blocks.next, kept->count * sizeof(double));
 }
 
-GBytes *state_take_blocks(gradlab_state *self, const char *name)
+wire_reader state_blocks(const gradlab_state *self, const char *name)
 {
     const entry *found = find(self, name);
-    bool fits = found && found->kind == GRADLAB_DOUBLES;
-    GBytes *blocks = g_bytes_new(fits ? found->contents : NULL, fits ? found->count * sizeof(double) : 0);
-    state_forget(self, name);
-    return blocks;
+    return found && found->kind == GRADLAB_DOUBLES
+               ? (wire_reader){found->contents, found->count * sizeof(double)}
+               : (wire_reader){0};
+}
+
+bool state_is_blank(wire_reader written)
+{
+    while (written.left) {
+        wire_get_block(&written);
+        wire_reader of_kind = wire_get_block(&written);
+        if (wire_get_u32(&of_kind) != BRANCH || !state_is_blank(wire_get_block(&written)))
+            return false;
+    }
+    return true;
 }
 
 void state_write(const gradlab_state *self, wire_writer *writer)

@@ -27,12 +27,14 @@ static inline double *state_number(gradlab_state *self, const char *name)
     return gradlab_remember(self, name, GRADLAB_DOUBLES, 1).cells;
 }
 
-/* Keeps a copy of a message made of blocks (wire.h) as a vector, and takes it out again; that is empty if
+/* Keeps a copy of a message made of blocks (wire.h) as a vector, and reads it in place; that is empty if
  * there is none. */
 void state_keep_blocks(gradlab_state *self, const char *name, wire_reader blocks);
-GBytes *state_take_blocks(gradlab_state *self, const char *name);
+wire_reader state_blocks(const gradlab_state *self, const char *name);
 
 void state_write(const gradlab_state *self, wire_writer *writer);
+/* Whether what state_write wrote has no vector in any branch. */
+bool state_is_blank(wire_reader written);
 /* Takes in all that state_write wrote; an empty reader changes nothing. Vectors that are there with the same
  * size keep their addresses. False if it is malformed. A vector that is later asked for with another kind or
  * count starts again from zeros, since a run may resume with other settings. */

@@ -130,6 +130,8 @@ typedef struct {
     /* Takes over the reference to `message`. `size_bytes` is what the wire carries, at least the message's
      * size. */
     void (*send)(net *self, int peer, GBytes *message, uint64_t size_bytes);
+    /* Optional. See net_send_as. */
+    void (*send_as)(net *self, int peer, GBytes *message, uint64_t size_bytes, double most_Bps);
     /* The oldest event, or a timeout at `deadline_s`: INFINITY waits for ever, and a time past only polls. */
     net_event (*next)(net *self, double deadline_s);
     /* Hands a copy of these bytes to the task's observer, in order for this rank. It costs no simulated time,
@@ -236,6 +238,17 @@ static inline void net_wait(net *self, net_request *request)
 static inline void net_send(net *self, int peer, GBytes *message, uint64_t size_bytes)
 {
     self->ops->send(self, peer, message, size_bytes);
+}
+
+/* Sends on behalf of a machine that the rank stands in for. A simulation carries `size_bytes`, even if the
+ * message is longer, at no more than `most_Bps`, which may be INFINITY. Real machines send it all at their
+ * own rate. */
+static inline void net_send_as(net *self, int peer, GBytes *message, uint64_t size_bytes, double most_Bps)
+{
+    if (self->ops->send_as)
+        self->ops->send_as(self, peer, message, size_bytes, most_Bps);
+    else
+        net_send(self, peer, message, MAX(size_bytes, g_bytes_get_size(message)));
 }
 
 static inline net_event net_next(net *self, double deadline_s)

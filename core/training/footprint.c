@@ -40,8 +40,10 @@ footprint training_footprint(const training_settings *settings, const dataset *d
 {
     /* The observer has copies too. */
     training_layout layout = trainer_of(settings)->lay_out(settings, data);
-    double models = worker_bytes(settings, &layout) * ((simulated ? settings->roles.workers : 1) + 1) +
-                    (double)layout.scratch_bytes;
+    double models =
+        worker_bytes(settings, &layout) * ((simulated ? settings->roles.workers : 1) + 1) +
+        (double)layout.scratch_bytes +
+        settings->roles.models_held * (double)layout.cells * (double)gradlab_cell_bytes(layout.tables->kind);
     double connections = simulated && settings->roles.servers ? footprint_of_connections(settings) : 0;
     return (footprint){models + connections, models >= connections
                                                  ? "the workers' copies of the model"

@@ -11,6 +11,8 @@ learner *learner_new(const training *run, gradlab_worker *worker, int shard, gra
                       .items = shards->order + shards->starts[shard],
                       .item_count = shards->starts[shard + 1] - shards->starts[shard],
                       .samples = run->shard_samples[shard],
+                      .steps_per_pass = run->steps_per_pass,
+                      .steps = run->steps,
                       .pass = -1,
                       .damping = 1,
                       .pace = 1,
@@ -44,15 +46,16 @@ void learner_shuffle(const learner *self, uint32_t *order)
 }
 
 /* Of a shard of that many samples, those before this step of a pass. */
-static size_t sample_at(const training *run, size_t samples, int64_t step_of_pass)
+static size_t sample_at(int64_t steps_per_pass, size_t samples, int64_t step_of_pass)
 {
-    return samples * step_of_pass / run->steps_per_pass;
+    return samples * step_of_pass / steps_per_pass;
 }
 
 size_t learner_batch_size(const training *run, size_t shard_samples, int64_t step)
 {
     step %= run->steps_per_pass;
-    return sample_at(run, shard_samples, step + 1) - sample_at(run, shard_samples, step);
+    return sample_at(run->steps_per_pass, shard_samples, step + 1) -
+           sample_at(run->steps_per_pass, shard_samples, step);
 }
 
 typedef struct {
@@ -63,21 +66,21 @@ typedef struct {
 static stretch enter(learner *self, int64_t first_step, int64_t end_step)
 {
     const training *run = self->run;
-    int64_t pass = first_step / run->steps_per_pass, origin = pass * run->steps_per_pass;
+    int64_t pass = first_step / self->steps_per_pass, origin = pass * self->steps_per_pass;
     if (pass != self->pass) {
         self->pass = pass;
         trainer_of(&run->settings)->begin_pass(self);
     }
     self->step = first_step;
-    self->pace = optimizer_schedule(&run->settings.local, first_step, run->steps);
-    return (stretch){sample_at(run, self->samples, first_step - origin),
-                     sample_at(run, self->samples, end_step - origin)};
+    self->pace = optimizer_schedule(&run->settings.local, first_step, self->steps);
+    return (stretch){sample_at(self->steps_per_pass, self->samples, first_step - origin),
+                     sample_at(self->steps_per_pass, self->samples, end_step - origin)};
 }
 
 double learner_rate(const learner *self, int64_t step)
 {
     return training_step_size(self->run, self->damping * (double)step) *
-           optimizer_schedule(&self->run->settings.local, step, self->run->steps);
+           optimizer_schedule(&self->run->settings.local, step, self->steps);
 }
 
 void learner_fetch(learner *self, int64_t first_step, int64_t end_step)
@@ -129,7 +132,7 @@ double learner_steps(learner *self, int64_t first_step, int64_t end_step, bool c
     bool steady = local->schedule == SCHEDULE_CONSTANT;
     double flops = 0;
     for (int64_t step = first_step, next; step < end_step; step = next) {
-        int64_t pass_end = (step / run->steps_per_pass + 1) * run->steps_per_pass;
+        int64_t pass_end = (step / self->steps_per_pass + 1) * self->steps_per_pass;
         next = by_sample && steady && step >= local->warmup ? MIN(end_step, pass_end) : step + 1;
         stretch samples = enter(self, step, next);
         /* Every pass closes, so that where a round begins does not change how it rounds. */
@@ -151,20 +154,37 @@ typedef struct {
     double flops;
 } task;
 
+double learner_write_gradient(learner *self, int64_t step, const void *parameters)
+{
+    return write_gradient(self, enter(self, step, step + 1), parameters);
+}
+
 static void perform(void *context)
 {
     task *work = context;
     work->flops = work->parameters
-                      ? write_gradient(work->self, enter(work->self, work->first_step, work->end_step),
-                                       work->parameters)
+                      ? learner_write_gradient(work->self, work->first_step, work->parameters)
                       : learner_steps(work->self, work->first_step, work->end_step, work->closing);
 }
 
-static double samples_before(const learner *self, int64_t step)
+static size_t samples_before(const learner *self, int64_t step)
+{
+    return step / self->steps_per_pass * self->samples +
+           sample_at(self->steps_per_pass, self->samples, step % self->steps_per_pass);
+}
+
+size_t learner_samples_between(const learner *self, int64_t first_step, int64_t end_step)
+{
+    return samples_before(self, end_step) - samples_before(self, first_step);
+}
+
+double learner_sure_flops(const learner *self, int64_t first_step, int64_t end_step)
 {
     const training *run = self->run;
-    return (double)(step / run->steps_per_pass * self->samples +
-                    sample_at(run, self->samples, step % run->steps_per_pass));
+    double samples = (double)learner_samples_between(self, first_step, end_step);
+    bool is_long =
+        run->settings.roles.workers > 1 && samples * run->layout.flops_per_sample >= run->layout.thread_flops;
+    return is_long ? samples * run->layout.sure_flops_per_sample : 0;
 }
 
 static void show_progress(const learner *self, int64_t step)
@@ -174,16 +194,11 @@ static void show_progress(const learner *self, int64_t step)
         run->on_progress(run, (double)step / (double)run->steps_per_pass, run->context);
 }
 
-/* Whether the work is split does not depend on the threads, so neither does the rounding of the clock. */
 static double pay_for(task work)
 {
-    const training *run = work.self->run;
     show_progress(work.self, work.first_step);
-    double samples = samples_before(work.self, work.end_step) - samples_before(work.self, work.first_step);
-    bool is_long = run->settings.roles.workers > 1 && run->layout.sure_flops_per_sample > 0 &&
-                   samples * run->layout.flops_per_sample >= run->layout.thread_flops;
-    double booked = is_long ? samples * run->layout.sure_flops_per_sample : 0;
-    if (is_long)
+    double booked = learner_sure_flops(work.self, work.first_step, work.end_step);
+    if (booked > 0)
         net_compute_with(work.self->worker->net, booked, perform, &work);
     else
         perform(&work);
@@ -205,7 +220,7 @@ static void run_gradient(void *context)
     running_gradient *running = context;
     learner *self = running->student;
     self->ready_from = &running->ready_from;
-    write_gradient(self, enter(self, running->step, running->step + 1), running->parameters);
+    learner_write_gradient(self, running->step, running->parameters);
     self->ready_from = NULL;
     running->ready_from = 0;
 }

@@ -12,6 +12,8 @@ typedef struct {
     int index;             /* of its shard */
     const uint32_t *items; /* of its shard */
     size_t item_count, samples;
+    int64_t steps_per_pass,
+        steps;          /* the run's, unless a method whose workers do not keep in step changes them */
     int64_t pass, step; /* that it is in */
     double damping; /* the part of its own progress that the method keeps, for automatic steps to allow for */
     double pace;    /* the share of a full step that the schedule gives this one */
@@ -44,10 +46,18 @@ void learner_fetch(learner *self, int64_t first_step, int64_t end_step);
  * `closing`. */
 double learner_steps(learner *self, int64_t first_step, int64_t end_step, bool closing);
 
+/* Likewise writes that step's gradient at these parameters into `self->gradient`. That of an empty batch is
+ * 0. */
+double learner_write_gradient(learner *self, int64_t step, const void *parameters);
+
+size_t learner_samples_between(const learner *self, int64_t first_step, int64_t end_step);
+/* The flops that these steps are sure to take, if they are long enough to be worth another thread; otherwise
+ * 0. That does not depend on the threads, so neither does the rounding of the clock. */
+double learner_sure_flops(const learner *self, int64_t first_step, int64_t end_step);
+
 /* Long work runs on a thread of the pool while the first of its flops are paid. So the next two may block,
  * and return the flops that are left for the caller to declare. */
 double learner_run(learner *self, int64_t first_step, int64_t end_step, bool closing);
-/* Writes that step's gradient at these parameters into `self->gradient`. That of an empty batch is 0. */
 double learner_gradient(learner *self, int64_t step, const void *parameters);
 
 /* A gradient that a real machine computes on its second thread, while the first sends what is finished. */

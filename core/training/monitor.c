@@ -6,7 +6,7 @@
 typedef struct {
     int reporter;
     bool is_note, aside, last, adds, cut, mid_round, has_local;
-    int64_t passes, extra_steps, rounds, samples, max_staleness;
+    int64_t passes, extra_steps, rounds, samples, missed, max_staleness;
     double now_s;
     net_tally tally;
 } report_header;
@@ -47,6 +47,7 @@ void monitor_send(net *self, const monitor_report *report)
                             .extra_steps = report->extra_steps,
                             .rounds = report->rounds,
                             .samples = report->samples,
+                            .missed = report->missed,
                             .max_staleness = report->max_staleness,
                             .now_s = net_now(self),
                             .tally = self->tally};
@@ -156,6 +157,7 @@ static report_header absorb(training_state *state, GBytes *report)
             state->locals, header.reporter,
             g_bytes_new_from_bytes(report, g_bytes_get_size(report) - reader.left, reader.left));
     state->passes = MAX(state->passes, header.passes);
+    state->missed = MAX(state->missed, header.missed);
     state->rounds = MAX(state->rounds, header.rounds);
     state->extra_steps = header.extra_steps;
     return header;

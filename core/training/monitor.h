@@ -24,6 +24,7 @@ typedef struct {
     bool mid_round; /* the limit on passes has cut a round of local steps short */
     int64_t passes, extra_steps, rounds;
     int64_t samples;     /* of all workers, from a coordinator that counts them; otherwise 0 */
+    int64_t missed;      /* as in training_state */
     uint64_t sent_bytes; /* by this rank; 0 takes the transport's tally */
     int64_t max_staleness;
     const ps_model *model;      /* or NULL */

@@ -20,11 +20,14 @@ typedef struct gradlab_protocol {
     double (*round_s)(const training *run, const collective_rates *rates, const char **caveat);
 } protocol;
 
-extern const protocol protocol_replicas;
+extern const protocol protocol_replicas, protocol_federation;
 
 static inline const protocol *protocol_of(const training_settings *settings)
 {
-    return training_method(settings)->protocol ? training_method(settings)->protocol : &protocol_replicas;
+    const gradlab_method *method = training_method(settings);
+    return method->protocol     ? method->protocol
+           : method->federation ? &protocol_federation
+                                : &protocol_replicas;
 }
 
 /* The method's own settings. */

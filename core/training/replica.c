@@ -79,8 +79,10 @@ static void keep_short_round(replica *self)
 static int64_t undo_short_round(replica *self, int64_t step)
 {
     const training *run = self->run;
-    g_autoptr(GBytes) stored = state_take_blocks(self->state, SHORT_ROUND);
-    wire_reader before = wire_open(stored);
+    wire_reader before = state_blocks(self->state, SHORT_ROUND);
+    g_autoptr(GBytes) stored = g_bytes_new(before.next, before.left);
+    state_forget(self->state, SHORT_ROUND);
+    before = wire_open(stored);
     round_header round;
     wire_get(&before, &round, sizeof round);
     wire_reader cells = wire_get_block(&before), kept = wire_get_block(&before);

@@ -197,14 +197,9 @@ gradlab_tensor gradlab_local_move(gradlab_replica *self)
 void gradlab_outer_step(gradlab_replica *self, const gradlab_tensor *move)
 {
     REQUIRE_WHOLE_MODEL(self, move);
-    const training *run = self->run;
-    const optimizer_settings *outer = &run->settings.outer;
-    if (!outer->rule.member)
+    if (!self->run->settings.outer.rule.member)
         misuse("needs a method whose `reads` has \"outer-optimizer outer-step\"");
-    gradlab_assign(move, -1, move);
-    optimizer_step(outer, run->tensors, state_branch(self->state, "outer optimizer"), self->parameters.cells,
-                   move->cells, outer->step);
-    self->unpaid_flops += optimizer_flops(outer, run->tensors);
+    self->unpaid_flops += training_outer_step(self->run, self->state, self->parameters.cells, move->cells);
 }
 
 void replica_sum(replica *self, exchange *through, uint64_t index, double weight,
@@ -288,23 +283,10 @@ void gradlab_sum(gradlab_replica *self, const gradlab_tensor *tensor)
     collective_run(&plan, self->net, tensor->cells, &self->scratch);
 }
 
-typedef struct {
-    net_rounds rounds;
-    net_round round; /* yet to be handed out */
-} lone_round;
-
-static bool hand_out(net_rounds *rounds, net_round *round)
-{
-    lone_round *self = (lone_round *)rounds;
-    *round = self->round;
-    self->round.count = 0;
-    return round->count;
-}
-
 void replica_transfer(replica *self, const net_transfer *transfers, int count)
 {
     replica_pay(self);
-    net_run_rounds(self->net, &(&(lone_round){{hand_out}, {transfers, count}})->rounds);
+    net_run_rounds(self->net, net_single_round_init(&(net_single_round){0}, (net_round){transfers, count}));
 }
 
 void gradlab_swap(gradlab_replica *self, int to, const gradlab_tensor *sent, int from,

@@ -35,6 +35,15 @@ typedef struct {
     double backward_share; /* of a step's flops, for a workload that does not count them by tensor */
 } exchange_settings;
 
+/* Of a federated method. */
+typedef struct {
+    int participation;                     /* clients that work at once; auto: all */
+    int local_passes;                      /* of a client in a round, unless `local_steps` are given */
+    double deadline_s;                     /* from the start of a round; 0 for none */
+    double speed_spread, bandwidth_spread; /* the most by which a client is slower than the fastest */
+    double bandwidth_Bps;                  /* of the fastest; auto */
+} client_settings;
+
 /* A run is watched and stopped in ticks, which are passes, or rounds where it is `by_rounds`. */
 typedef struct {
     int64_t passes, rounds;         /* limits; 0 for none, and auto if both are */
@@ -68,6 +77,7 @@ typedef struct {
     int coordinators;       /* ranks after the workers, which hold the whole model */
     int islands;            /* groups of workers that act as one between rounds; 0 where each acts alone */
     double rounds_per_pass; /* 0 where a round is `local_steps` steps */
+    double models_held;     /* about how many more copies of the model its state will come to */
     bool synchronous;       /* the result does not depend on timing, so every point is a consistent cut */
     bool exact;             /* with full batches, its steps follow the true gradient */
     bool measured;          /* its times are the wall clock's on any cluster */
@@ -99,6 +109,7 @@ typedef struct {
     int clocks_per_pass; /* auto */
     double quantum;      /* the share of a clock between two looks at the network */
 
+    client_settings clients;
     stopping_settings stop;
     cluster_settings cluster;
     uint64_t seed;

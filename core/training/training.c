@@ -30,6 +30,16 @@ double training_step_size(const training *run, double taken)
     return rule->gain ? plain / rule->gain(&local->rule.settings) : plain;
 }
 
+double training_outer_step(const training *run, gradlab_state *state, void *parameters, void *move)
+{
+    const optimizer_settings *outer = &run->settings.outer;
+    gradlab_tensor gradient = tensor_list_whole(run->tensors, move);
+    gradlab_assign(&gradient, -1, &gradient);
+    optimizer_step(outer, run->tensors, state_branch(state, "outer optimizer"), parameters, move,
+                   outer->step);
+    return optimizer_flops(outer, run->tensors);
+}
+
 /* Moves the cuts between shards so that they even out samples rather than items. */
 static void balance(partition *shards, const dataset *data)
 {

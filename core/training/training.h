@@ -58,6 +58,7 @@ typedef struct {
     GPtrArray *memories; /* of GBytes: the named state of each role, in writing */
     GArray *curve;       /* of training_point, from pass 0 */
     int64_t max_staleness;
+    int64_t missed;     /* clients' moves that a deadline has left out */
     ps_model *previous; /* the model at the stopping rule's point before the last, if it needs it; or NULL */
     /* The last point is there only because the passes ran out. A run that goes on drops it, and so has the
      * points of one that never stopped. */
@@ -186,6 +187,9 @@ static inline int training_reporters(const training_settings *settings)
 double training_rounds_per_pass(const training *run);
 /* The optimizer's step size after that many steps, before the schedule. */
 double training_step_size(const training *run, double taken);
+/* Moves the parameters by the outer optimizer, for which the move is a negative gradient, and returns the
+ * flops. It may overwrite the move. `state` is the rank's. */
+double training_outer_step(const training *run, gradlab_state *state, void *parameters, void *move);
 /* That reporter's named state at the run's start. The caller frees it. */
 gradlab_state *training_resume_state(const training *run, int reporter);
 

@@ -99,7 +99,9 @@ static void describe(const training *run, const training_state *state, json_t *r
 {
     const training_point *last = training_last_point(state);
     const training_point *first = &g_array_index(state->curve, training_point, state->curve->len > 2);
-    double step_s = (last->elapsed_s - first->elapsed_s) / (double)(last->passes - first->passes);
+    double steps = (double)(last->ticks - first->ticks) *
+                   (run->settings.stop.by_rounds ? MAX(run->settings.local_steps, 1) : 1);
+    double step_s = (last->elapsed_s - first->elapsed_s) / steps;
     json_object_update_new(row, json_pack("{ss sn}", "convergence", "not computed", "samples"));
     json_object_set_new(row, "per_step_s", json_real(step_s));
     double speed_flops = step_speed_flops(&run->settings, *run->speed_flops);

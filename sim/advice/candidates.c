@@ -79,7 +79,7 @@ static json_t *widen(const json_t *settings, const json_t *probe)
         set_if_open(wider, "staleness", json_string("0,2"));
         set_if_open(wider, "budget", budgets_for(probe));
     }
-    if (member_reads(&chosen->about, "local-steps")) {
+    if (member_reads(&chosen->about, "local-steps") && row_number(probe, "local_steps") > 0) {
         int steps = (int)row_number(probe, "local_steps");
         set_if_open(
             wider, "local-steps",
@@ -137,7 +137,9 @@ json_t *search_list_candidates(search *self, lab *in, const json_t *request, GEr
             family_find(registry_family(&methods), row_text(outline, "method"), error);
         if (!chosen)
             return NULL;
-        if (member_reads(&chosen->about, "atomics"))
+        /* Federated methods are for data that cannot be pooled, so they compete only when they are named. */
+        if (member_reads(&chosen->about, "atomics") ||
+            (chosen->federation && !json_object_get(request, "method")))
             continue;
         g_clear_error(&refusal);
         const json_t *probe = probe_of(self, in, outline, probes, &refusal);

@@ -59,7 +59,9 @@ bool check_workload(const member *descriptor, G_GNUC_UNUSED const family *built_
 bool check_method(const member *descriptor, G_GNUC_UNUSED const family *built_in, GError **error)
 {
     const gradlab_method *self = (const gradlab_method *)descriptor;
-    return self->protocol || NEEDS(self, round);
+    if (self->federation && !member_reads(&self->about, "outer-optimizer"))
+        return fail_input(error, "it is federated, so its .reads needs GRADLAB_FEDERATION_OPTIONS");
+    return self->protocol || self->federation || NEEDS(self, round);
 }
 
 bool check_priority(const member *descriptor, G_GNUC_UNUSED const family *built_in, GError **error)

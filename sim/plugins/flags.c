@@ -8,7 +8,8 @@ enum { LONGEST_NAME = 40 };
 
 /* What rows and curves hold beside the options. */
 static const char result_fields[] =
-    "collective parameters run series workload status passes samples rounds objective loss gap first_step "
+    "collective parameters run series workload status passes samples rounds missed objective loss gap "
+    "first_step "
     "simulated_s "
     "measured_s compute_s communicate_s wait_s to_target_s per_step_s bottleneck messages bytes model_s "
     "model_kind model_caveat max_staleness stall extrapolated expected_error curve ";

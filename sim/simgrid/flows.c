@@ -77,6 +77,7 @@ static passage *post_passage(flows *self, int from, int to, uint64_t size_bytes,
     *each = (passage){.place.data = each,
                       .token = token,
                       .load_bytes = there.load_bytes,
+                      .most_Bps = INFINITY,
                       .delay_s = there.latency_s * (self->tcp ? TCP_LATENCY_FACTOR : 1),
                       .handshake_bytes =
                           sockets_handshake_bytes(layout_sockets(self->machines, from, to), size_bytes),
@@ -98,6 +99,13 @@ static passage *post_passage(flows *self, int from, int to, uint64_t size_bytes,
 static void start_transfer(fabric *base, int from, int to, uint64_t size_bytes, void *token)
 {
     post_passage((flows *)base, from, to, size_bytes, token);
+}
+
+static void start_capped(fabric *base, int from, int to, uint64_t size_bytes, double most_Bps, void *token)
+{
+    passage *each = post_passage((flows *)base, from, to, size_bytes, token);
+    if (each)
+        each->most_Bps = most_Bps;
 }
 
 static void start_send(fabric *base, int from, int to, uint64_t size_bytes, bool announced, void *token)
@@ -225,6 +233,7 @@ fabric *flows_new(layout *machines, GError **error)
     flows *self = g_new(flows, 1);
     const hosts *loaded = platform->file ? &self->hosts : NULL;
     *self = (flows){.fabric = {.start_transfer = start_transfer,
+                               .start_capped = start_capped,
                                .start_work = start_work,
                                .advance = advance,
                                .arrived = arrived,

@@ -10,7 +10,7 @@ typedef struct {
     void *token;
     bridge_flow *flow;     /* NULL while another passage leads its bundle */
     struct bundle *bundle; /* NULL if it flows alone */
-    double load_bytes;
+    double load_bytes, most_Bps;
     double later_bytes; /* a second load, which follows once the sender has gone on */
     double delay_s, handshake_bytes;
     int from, to;

@@ -90,6 +90,8 @@ const char *train_why_idle(const trial *run, const char *name)
                                          "evaluate-every partition skew concentration",
                                          name))
         return "timing has no data, and learns nothing";
+    if (g_str_has_prefix(name, "client-") && !run->simulated)
+        return "real machines have their own speeds";
     if (is_of_servers(name))
         return why_servers_ignore(settings, name);
     const char *reason = why_data_ignores(settings, name);

@@ -72,6 +72,29 @@ static const option_group method_options = {
          "the share of a clock between two looks at the network", .preset = "0.01", .least = 1e-6, .most = 1},
         {0}}};
 
+static const option_group client_options = {
+    "Federated clients",
+    (const option[]){
+        {"participation", OPTION_INT, AT(training.clients.participation),
+         "how many of the --workers, which are the clients, work in a round; by default all", .least = 1},
+        {"local-passes", OPTION_INT, AT(training.clients.local_passes),
+         "a client's passes over its own samples in a round, unless --local-steps are given", .preset = "1",
+         .least = 1, .most = 1e6},
+        {"deadline", OPTION_TIME, AT(training.clients.deadline_s),
+         "how long the server waits for a round's clients", .field = "deadline_s", .preset = "none",
+         .positive = true, .specials = {{"none", 0}}, .slack = "every client was in time"},
+        {"client-speed-spread", OPTION_NUMBER, AT(training.clients.speed_spread),
+         "each client computes up to this many times slower than --speed", .preset = "1", .least = 1,
+         .most = 1e6},
+        {"client-bandwidth", OPTION_BANDWIDTH, AT(training.clients.bandwidth_Bps),
+         "of the fastest client's link, each way; by default --bandwidth, which is also the server's",
+         .field = "client_bandwidth_Bps", .positive = true, .least = 1e-3,
+         .slack = "the server's link is the bottleneck"},
+        {"client-bandwidth-spread", OPTION_NUMBER, AT(training.clients.bandwidth_spread),
+         "each client's link is up to this many times slower than that", .preset = "1", .least = 1,
+         .most = 1e6, .slack = "the server's link is the bottleneck"},
+        {0}}};
+
 static const option_group optimizer_options = {
     "Optimizer",
     (const option[]){
@@ -150,6 +173,7 @@ const option_section train_sections[] = {
     {&data_options},
     {&(const option_group){"Model"}, offsetof(train_settings, training.workload), &workloads},
     {&method_options},
+    {&client_options},
     {&optimizer_options},
     {&outer_options},
     {&exchange_options},

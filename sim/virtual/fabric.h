@@ -10,6 +10,9 @@ typedef struct fabric fabric;
 
 struct fabric {
     void (*start_transfer)(fabric *self, int from, int to, uint64_t size_bytes, void *token);
+    /* Optional: the same for a transfer that cannot be faster than this, as if it also crossed a link of its
+     * own. */
+    void (*start_capped)(fabric *self, int from, int to, uint64_t size_bytes, double most_Bps, void *token);
     /* A rank has one piece of work at a time. */
     void (*start_work)(fabric *self, int rank, double flops);
     /* Moves the clock on to the next end of a transfer or of work, or to `until_s` if that is sooner, and

@@ -44,13 +44,15 @@ static GQueue *channel_to(machine *self, int peer)
     return found;
 }
 
-void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes)
+void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes, double most_Bps)
 {
     g_assert(peer >= 0 && peer < self->net.size);
     g_clear_pointer(&self->world->memory, reuse_free);
     letter *sent = letter_new((net_event){NET_RECEIVED, self->net.rank, size_bytes, message});
     g_queue_push_tail_link(channel_to(self, peer), &sent->link);
-    flow_open(self->world, self->net.rank, peer, size_bytes)->letter = sent;
+    flow *carrier = flow_open(self->world, self->net.rank, peer, size_bytes);
+    carrier->letter = sent;
+    carrier->most_Bps = most_Bps;
 }
 
 static void notify(machine *self, letter *news)

@@ -81,12 +81,17 @@ static void op_run_rounds(net *rank, net_rounds *rounds)
         fiber_pause(self->fiber);
 }
 
-static void op_send(net *rank, int peer, GBytes *message, uint64_t size_bytes)
+static void op_send_as(net *rank, int peer, GBytes *message, uint64_t size_bytes, double most_Bps)
 {
     if (rank->halted)
         g_bytes_unref(message);
     else
-        messages_send((machine *)rank, peer, message, size_bytes);
+        messages_send((machine *)rank, peer, message, size_bytes, most_Bps);
+}
+
+static void op_send(net *rank, int peer, GBytes *message, uint64_t size_bytes)
+{
+    op_send_as(rank, peer, message, size_bytes, INFINITY);
 }
 
 static net_event op_next(net *rank, double deadline_s)
@@ -130,6 +135,7 @@ static const net_ops ops = {.now = op_now,
                             .start = op_start,
                             .wait_any = op_wait_any,
                             .send = op_send,
+                            .send_as = op_send_as,
                             .next = op_next,
                             .observe = op_observe};
 
@@ -169,6 +175,8 @@ static void advance(world *in)
         flow *each = in->starting->pdata[i];
         if (on->start_send && !each->letter)
             on->start_send(on, each->from, each->to, each->size_bytes, each->announced, each);
+        else if (on->start_capped && each->most_Bps < INFINITY)
+            on->start_capped(on, each->from, each->to, each->size_bytes, each->most_Bps, each);
         else
             on->start_transfer(on, each->from, each->to, each->size_bytes, each);
     }

@@ -41,7 +41,12 @@ static void count_under_way(world *in, const flow *changed, int change)
 flow *flow_open(world *in, int from, int to, uint64_t size_bytes)
 {
     flow *self = g_new(flow, 1);
-    *self = (flow){.link.data = self, .from = from, .to = to, .size_bytes = size_bytes, .start_s = in->now_s};
+    *self = (flow){.link.data = self,
+                   .from = from,
+                   .to = to,
+                   .size_bytes = size_bytes,
+                   .start_s = in->now_s,
+                   .most_Bps = INFINITY};
     g_queue_push_tail_link(&in->flows, &self->link);
     g_ptr_array_add(in->starting, self);
     count_under_way(in, self, 1);

@@ -73,17 +73,22 @@ static json_t *settings_for(const json_t *common, const gradlab_method *how)
     json_t *settings = json_copy((json_t *)common);
     row_set_text(settings, "method", how->about.name);
     row_set_count(settings, "workers",
-                  member_reads(&how->about, "atomics") ? 1
-                                                       : PROCESSES - (member_reads(&how->about, "servers") ||
-                                                                      member_reads(&how->about, "backups")));
+                  member_reads(&how->about, "atomics")
+                      ? 1
+                      : PROCESSES - (how->federation || member_reads(&how->about, "servers") ||
+                                     member_reads(&how->about, "backups")));
     if (member_reads(&how->about, "backups"))
         row_set_count(settings, "backups", 0);
+    /* Only a lone client's moves arrive in an order that is sure. */
+    if (member_reads(&how->about, "buffer"))
+        json_object_update_new(settings, json_pack("{si si}", "buffer", 2, "workers", 1));
     return settings;
 }
 
 static void test_training(void)
 {
-    g_autoptr(json_t) on_ranks = json_object(), on_threads = json_object(), methods_used = json_object();
+    g_autoptr(json_t) on_ranks = json_object(), on_threads = json_object(), on_two = json_object(),
+                      methods_used = json_object();
     for (const member *const *learnt = workloads.members; *learnt; learnt++) {
         if (!member_reads(*learnt, "data"))
             continue;
@@ -97,13 +102,17 @@ static void test_training(void)
                 g_assert_cmpstr(how->about.name, !=, assignments_find((*learnt)->presets, "method"));
                 continue;
             }
-            json_object_set(member_reads(&how->about, "atomics") ? on_threads : on_ranks, label, settings);
+            json_object_set(member_reads(&how->about, "atomics")  ? on_threads
+                            : member_reads(&how->about, "buffer") ? on_two
+                                                                  : on_ranks,
+                            label, settings);
             row_set_text(methods_used, how->about.name, NULL);
         }
     }
     g_assert_cmpuint(json_object_size(methods_used), ==, g_strv_length((char **)methods.members));
     static const char *const fields[] = {"objective", "passes", "samples", NULL};
     assert_same_rows("train", on_ranks, PROCESSES, fields);
+    assert_same_rows("train", on_two, 2, fields);
     assert_same_rows("train", on_threads, 1, fields);
 }
 

@@ -162,7 +162,8 @@ static void a_step_too_long_is_reported_early(void)
 {
     g_autofree char *diabetes = source_path("experiments/data/diabetes.csv");
     for (const member *const *each = methods.members; *each; each++) {
-        if (member_reads(*each, "atomics"))
+        /* Adam's steps at the server are short however far the clients go. */
+        if (member_reads(*each, "atomics") || g_str_equal((*each)->name, "fedadam"))
             continue;
         training_settings settings =
             train_defaults("linear", (*each)->name, (const char *[]){diabetes, NULL});

@@ -64,7 +64,8 @@ static void synchronous_runs_resume_bit_for_bit(void)
         if (member_reads(*each, "atomics"))
             continue;
         training_settings settings = train_defaults("linear", (*each)->name, regression);
-        if (member_reads(*each, "backups"))
+        /* Federated runs count in rounds, and have a test of their own. */
+        if (member_reads(*each, "backups") || training_method(&settings)->federation)
             continue;
         check_bit_for_bit(settings);
         settings = train_defaults("logistic", (*each)->name, classification);

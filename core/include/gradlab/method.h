@@ -13,6 +13,7 @@
  * as one vector; they may be changed, and last until the next such call or the end of the round. */
 #pragma once
 
+#include "gradlab/federation.h"
 #include "gradlab/member.h"
 #include "gradlab/tensor.h"
 
@@ -30,6 +31,8 @@ typedef struct {
     /* Workers end a round with different models, so their mean by samples is judged. Otherwise worker 0's is.
      */
     bool own_models;
+    /* In place of those two, for a federated method. */
+    const gradlab_federation *federation;
 
     /* gradlab's own, for methods with servers, coordinators or defaults that depend on the data. */
     const struct gradlab_protocol *protocol;

@@ -101,7 +101,7 @@ static inline double step_at(const learner *self, size_t sample)
     double taken = self->damping * (double)(self->pass * (int64_t)self->samples + (int64_t)sample);
     /* Every worker takes as many batches, however long its shard. */
     if (self->run->settings.batch > 1)
-        taken *= (double)self->run->steps_per_pass / (double)self->samples;
+        taken *= (double)self->steps_per_pass / (double)self->samples;
     return self->pace * falling_step(self->run->constants, taken);
 }
 
