@@ -11,6 +11,19 @@ source "$(dirname "$0")/../cmake/setup.sh"
 
 tour=(flat-vs-tree latency bandwidth gradient-descent)
 
+# Installs Fashion-MNIST if one of these experiments, given by name or as a file, reads it.
+install_data() {
+    local name file
+    for name in "$@"; do
+        file=$name
+        [[ -f $file ]] || file=$root/experiments/$name.json
+        if [[ $file == *.json ]] && grep -qsF /usr/share/datasets/fashion-mnist/ -- "$file"; then
+            install_missing dataset-fashion-mnist
+            return
+        fi
+    done
+}
+
 install_missing "${build_packages[@]}"
 build build programs
 
@@ -22,8 +35,10 @@ elif [[ $1 == validation ]]; then
     exec "$root/experiments/validation/run.sh"
 elif [[ $1 == all ]]; then
     mapfile -t names < <(basename --suffix=.json "$root"/experiments/*.json)
+    install_data "${names[@]}"
     "$root/build/gradlab" run "${names[@]}" --out "$root/results" "${@:2}"
     # The runs kept for a restart take twice the room of the results.
     exec rm -r "$root"/results/*/.gradlab
 fi
+install_data "$@"
 exec "$root/build/gradlab" run "$@"

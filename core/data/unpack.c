@@ -57,11 +57,21 @@ static void stop(unpacker *self)
     g_clear_pointer(&self->file, gzclose);
 }
 
+/* The shipped experiments on images name these files, which gradlab does not install. */
+static const char *where_to_get(const char *path)
+{
+    return g_str_has_prefix(path, "/usr/share/datasets/fashion-mnist/")
+               ? ". Fashion-MNIST is a package on Debian and Ubuntu: sudo apt install dataset-fashion-mnist. "
+                 "With a copy elsewhere, give --data and --test"
+               : "";
+}
+
 static bool start(unpacker *self, GError **error)
 {
     self->file = gzopen(self->path, "rbe");
     if (!self->file || stat(self->path, &self->status) != 0)
-        return fail_input(error, "cannot open %s: %s", self->path, g_strerror(errno));
+        return fail_input(error, "cannot open %s: %s%s", self->path, g_strerror(errno),
+                          where_to_get(self->path));
     if (S_ISDIR(self->status.st_mode))
         return fail_input(error, "%s is a directory; name a file in it", self->path);
     struct archive *archive = self->archive = archive_read_new();

@@ -44,11 +44,13 @@ static void test_unreadable(void)
     g_autofree char *text = g_strnfill(4 << 20, '\n'), *cut = gzip_file("cut.gz", text);
     g_assert_cmpint(truncate(cut, 15000), ==, 0);
     g_autofree char *latin = scratch_file("latin", "a\nb\ncaf\xe9\n"), *folder = source_path("tests");
-    const char *cases[][2] = {{cut, "truncated"},
-                              {latin, "latin:3: this is not UTF-8"},
-                              {folder, "directory"},
-                              {"no/such/file", "cannot open no/such/file"},
-                              {"generated:rating", "did you mean 'ratings'"}};
+    const char *cases[][2] = {
+        {cut, "truncated"},
+        {latin, "latin:3: this is not UTF-8"},
+        {folder, "directory"},
+        {"no/such/file", "cannot open no/such/file"},
+        {"/usr/share/datasets/fashion-mnist/absent", "apt install dataset-fashion-mnist"},
+        {"generated:rating", "did you mean 'ratings'"}};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         GError *error = NULL;
         g_assert_false(input_read_all(cases[i][0], NULL, &(uint64_t){0}, &error));
