@@ -28,6 +28,10 @@ extern const gradlab_optimizer optimizer_sgd, optimizer_accelerated;
  * may take it. */
 bool optimizer_is_plain(const optimizer_settings *settings);
 
+/* For a rule with a `usual_step`, whose moves have the size of its step whatever the gradient's: the step for
+ * parameters that have about `distance` to go, or 0 if that is unknown. */
+double optimizer_usual_step(const gradlab_optimizer *rule, double distance);
+
 /* The share of the full step size that step `taken`, from 0, of `steps` has. */
 double optimizer_schedule(const optimizer_settings *settings, int64_t taken, int64_t steps);
 

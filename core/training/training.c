@@ -24,8 +24,13 @@ double training_step_size(const training *run, double taken)
     const optimizer_settings *local = &run->settings.local;
     const gradlab_optimizer *rule = local->rule.member;
     const trainer *kernels = trainer_of(&run->settings);
-    if (local->step > 0 || rule->usual_step > 0)
-        return local->step > 0 ? local->step : rule->usual_step;
+    if (local->step > 0)
+        return local->step;
+    if (rule->usual_step > 0) {
+        /* A step that is long enough to cover the distance soon must then fall, to average the noise away. */
+        bool falls = run->cell_distance > 0 && !rule->anneals && training_is_noisy(&run->settings);
+        return optimizer_usual_step(rule, run->cell_distance) / (falls ? sqrt(1 + taken / 10) : 1);
+    }
     double plain = kernels->automatic_step ? kernels->automatic_step(run, taken) : NAN;
     return rule->gain ? plain / rule->gain(&local->rule.settings) : plain;
 }

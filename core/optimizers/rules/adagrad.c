@@ -31,4 +31,5 @@ const gradlab_optimizer optimizer_adagrad = {
     .step = step,
     .flops_per_cell = 6,
     .usual_step = 0.01,
+    .anneals = true,
     .fused = true};

@@ -24,5 +24,6 @@ const gradlab_optimizer optimizer_adarevision = {
     .step = step,
     .flops_per_cell = 16,
     .usual_step = 0.01,
+    .anneals = true,
     .fused = true,
     .revises = true};

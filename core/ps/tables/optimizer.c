@@ -14,9 +14,8 @@ double ps_rule_usual_reach(const member_choice *choice, double distance)
     const gradlab_optimizer *rule = choice->member;
     if (rule->usual_step == 0)
         return rule->gain ? 1 / rule->gain(&choice->settings) : 1;
-    /* AdaGrad's bound on its error grows both with a longer reach and with a shorter one than a share of the
-     * distance. Other rules keep their usual proportion to it. */
-    return (distance > 0 ? 0.3 * distance : 0.1) * (rule->usual_step / optimizer_adagrad.usual_step);
+    /* A rule that anneals soon recovers from too long a reach, and never from too short a one. */
+    return distance > 0 || !rule->anneals ? optimizer_usual_step(rule, distance) : 0.1;
 }
 
 struct ps_optimizer {
