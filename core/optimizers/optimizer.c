@@ -37,7 +37,8 @@ double optimizer_usual_step(const gradlab_optimizer *rule, double distance)
 {
     /* AdaGrad's bound on its error grows with both a longer and a shorter step than a share of the distance.
      * Other rules keep their usual proportion to it. */
-    return distance > 0 ? 0.3 * distance * (rule->usual_step / optimizer_adagrad.usual_step) : rule->usual_step;
+    return distance > 0 ? 0.3 * distance * (rule->usual_step / optimizer_adagrad.usual_step)
+                        : rule->usual_step;
 }
 
 double optimizer_schedule(const optimizer_settings *settings, int64_t taken, int64_t steps)

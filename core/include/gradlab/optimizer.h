@@ -32,10 +32,10 @@ typedef struct {
     /* Moves the parameters. It may run on any thread. */
     void (*step)(const gradlab_tensor_update *update);
     double flops_per_cell;
-    /* What `--step auto` means on a neural network. 0 is for a rule whose moves grow with the gradient, which then gets the
-     * workload's step for plain SGD. */
+    /* What `--step auto` means on a neural network. 0 is for a rule whose moves grow with the gradient, which
+     * then gets the workload's step for plain SGD. */
     double usual_step;
-    bool anneals; /* its moves shrink by themselves as it goes, so an automatic step need not */
+    bool anneals;         /* its moves shrink by themselves as it goes, so an automatic step need not */
     bool decouples_decay; /* weight decay shrinks the parameters, instead of adding to the gradient */
     bool fused;           /* it clips and decays in its own pass over the cells, to save time */
     bool revises;         /* on a server it wants to know what each worker `missed` */
