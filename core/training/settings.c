@@ -41,9 +41,9 @@ static void resolve_outer_steps(training_settings *settings)
     optimizer_settings *outer = &settings->outer;
     if (!outer->rule.member)
         outer->rule = choice_of(&optimizer_sgd, NULL);
-    double usual_step = ((const gradlab_optimizer *)outer->rule.member)->usual_step;
-    if (!(outer->step > 0))
-        outer->step = usual_step > 0 ? usual_step : 1;
+    /* An adaptive rule's step has the model's units, so training_new chooses it. */
+    if (!(outer->step > 0) && ((const gradlab_optimizer *)outer->rule.member)->usual_step == 0)
+        outer->step = 1;
 }
 
 static bool resolve_method(training_settings *settings, const dataset *data, GError **error)

@@ -28,8 +28,8 @@ double training_step_size(const training *run, double taken)
         return local->step;
     if (rule->usual_step > 0) {
         /* A step that is long enough to cover the distance soon must then fall, to average the noise away. */
-        bool falls = run->cell_distance > 0 && !rule->anneals && training_is_noisy(&run->settings);
-        return optimizer_usual_step(rule, run->cell_distance) / (falls ? sqrt(1 + taken / 10) : 1);
+        bool falls = run->joint_distance > 0 && !rule->anneals && training_is_noisy(&run->settings);
+        return optimizer_usual_step(rule, run->joint_distance) / (falls ? sqrt(1 + taken / 10) : 1);
     }
     double plain = kernels->automatic_step ? kernels->automatic_step(run, taken) : NAN;
     return rule->gain ? plain / rule->gain(&local->rule.settings) : plain;
@@ -158,6 +158,9 @@ training *training_new(const training_settings *settings, const dataset *data)
     run->tensors = tensor_of_table(settings, &run->layout);
     kernels->initialize(run);
     count_step_flops(run);
+    optimizer_settings *outer = &run->settings.outer;
+    if (outer->rule.member && !(outer->step > 0))
+        outer->step = optimizer_usual_step(outer->rule.member, run->joint_distance);
     if (settings->roles.servers)
         configure_servers(run);
     if (protocol_of(settings)->plan)

@@ -131,6 +131,7 @@ typedef struct training {
     void *constants;                     /* the workload's */
     double first_step;                   /* where the workload has chosen it; otherwise 0 */
     double cell_distance;      /* about how far a cell has to move, where the workload knows; otherwise 0 */
+    double joint_distance;     /* the same for steps that move all cells at once, and so add up in a sample */
     const double *speed_flops; /* the machines' once ranks run; until then an XML platform's is a guess */
     ps_config servers;
     exchange_plan *exchange;        /* NULL where the method averages nothing */

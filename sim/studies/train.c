@@ -130,6 +130,8 @@ static bool execute(trial *run, const cluster *on, json_t *row, GError **error)
     job->context = &keeper;
     if (!ps_rule_sums(&job->servers.rule))
         row_set_number(row, "reach", job->servers.reach);
+    if (job->settings.outer.rule.member)
+        row_set_number(row, "outer_step", job->settings.outer.step);
     if (job->settings.local.step == 0 && trainer_of(&job->settings)->gradient)
         row_set_number(row, "first_step", training_step_size(job, 0));
     if (job->layout.stand_in_cells)

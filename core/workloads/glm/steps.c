@@ -59,6 +59,9 @@ void glm_choose_steps(training *run)
     glm_steps *steps = run->constants = g_new(glm_steps, 1);
     *steps = (glm_steps){.first = settings->local.step};
     run->cell_distance = typical_weight(data);
+    /* Moves of k weights change a margin by about sqrt(k) times as much as one. */
+    double entries = (double)data->rows->offsets[data->rows->rows] / (double)data->rows->rows;
+    run->joint_distance = run->cell_distance * fmin(1, 3 / sqrt(entries));
     if (settings->local.step > 0)
         return;
     double bend = glm_most_bend(data->loss);
