@@ -8,7 +8,7 @@
 /* Then a server just adds, and needs no ps_optimizer. */
 bool ps_rule_sums(const member_choice *rule);
 /* What `--reach auto` means, where a cell is expected to move by `distance`; that is 0 if unknown. */
-double ps_rule_usual_reach(const member_choice *rule, double distance);
+double ps_rule_usual_reach(const member_choice *choice, double distance);
 
 /* The name, beside a rule's own vectors, of the sums of all updates, kept for a rule that revises. */
 #define PS_TOTALS "#totals"
