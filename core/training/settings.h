@@ -10,6 +10,7 @@
 #include "gradlab/workload.h"
 #include "optimizers/optimizer.h"
 #include "ps/protocol/config.h"
+#include "ps/tables/model.h"
 
 #include <jansson.h>
 

@@ -3,6 +3,7 @@
 
 #include "lab/study.h"
 #include "ps/protocol/config.h"
+#include "ps/tables/priority.h"
 
 typedef struct {
     ps_config config;

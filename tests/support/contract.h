@@ -4,6 +4,7 @@
 
 #include "net/net.h"
 #include "ps/protocol/config.h"
+#include "ps/tables/model.h"
 
 typedef enum {
     BREACH_STALENESS = 1,

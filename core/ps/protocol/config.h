@@ -4,7 +4,7 @@
 #include "codecs/codec.h"
 #include "gradlab/keys.h"
 #include "model/tensors.h"
-#include "ps/tables/priority.h"
+#include "support/family.h"
 
 #define PS_UNBOUNDED INT32_MAX
 
@@ -27,7 +27,7 @@ typedef struct {
     const tensor_list *tensors; /* that the one table holds, for codecs that heed shapes; or NULL */
     size_t stand_in_cells;      /* if not 0, each cell travels as this many floats would */
 
-    const ps_model *initial;
+    const struct ps_model *initial;
     gradlab_functions functions;
     uint64_t seed;
 } ps_config;

@@ -20,7 +20,7 @@ typedef struct {
     void *allocation;
 } ps_table;
 
-typedef struct {
+typedef struct ps_model {
     uint32_t rows; /* in all tables and all shards */
     uint32_t shard, shards;
     int table_count;

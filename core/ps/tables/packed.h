@@ -5,6 +5,7 @@
 #include "codecs/message.h"
 #include "ps/protocol/config.h"
 #include "ps/protocol/messages.h"
+#include "ps/tables/model.h"
 
 /* What a codec is given. The numbers in a message are the ids of its rows, except by tensors. */
 typedef enum {

@@ -2,6 +2,7 @@
  * seed and its number. */
 #pragma once
 
+#include "support/random.h"
 #include "training/training.h"
 
 typedef struct {
