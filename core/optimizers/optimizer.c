@@ -114,5 +114,7 @@ double optimizer_flops(const optimizer_settings *settings, const tensor_list *te
         flops += rule->flops ? rule->flops(&settings->rule.settings, tensor)
                              : rule->flops_per_cell * (double)tensor->count;
     }
+    if (!(flops >= 0 && flops < INFINITY))
+        misuse_by("optimizer", rule->about.name, "needs `flops` that are finite and not negative");
     return flops;
 }
