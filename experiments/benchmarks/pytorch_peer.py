@@ -1,8 +1,8 @@
 """Prints how many samples PyTorch trains on per second of one core.
 
 It takes the workload and options of `gradlab train`, and draws batches from
-images that are already in memory as floats. Loading and warming up are not
-timed.
+data that are already in memory as tensors. Loading and warming up are not
+timed. For gpt it counts bytes of text, not windows.
 """
 import argparse
 import gzip
@@ -12,9 +12,11 @@ from typing import Any
 import torch  # type: ignore
 
 nn = torch.nn
+OPTIMIZERS = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam,
+              "adamw": torch.optim.AdamW}
 
 
-def read_idx(path: str, header_bytes: int) -> Any:
+def read_bytes(path: str, header_bytes: int) -> Any:
     with gzip.open(path) as file:
         cells = bytearray(file.read())
     return torch.frombuffer(cells, dtype=torch.uint8, offset=header_bytes)
@@ -41,26 +43,73 @@ def network(options: argparse.Namespace) -> Any:
     return nn.Sequential(*layers, nn.Linear(inputs, 10))
 
 
+class Block(nn.Module):  # type: ignore
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.to_qkv = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.from_attention = nn.Linear(width, width)
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.GELU(),
+            nn.Linear(4 * width, width))
+
+    def forward(self, x: Any) -> Any:
+        qkv = (part.unflatten(2, (self.heads, -1)).transpose(1, 2)
+               for part in self.to_qkv(x).chunk(3, dim=2))
+        mixed = nn.functional.scaled_dot_product_attention(
+            *qkv, is_causal=True)
+        x = x + self.from_attention(mixed.transpose(1, 2).flatten(2))
+        return x + self.mlp(x)
+
+
+class GPT(nn.Module):  # type: ignore
+    def __init__(self, options: argparse.Namespace) -> None:
+        super().__init__()
+        width = options.hidden
+        self.tokens = nn.Embedding(256, width)
+        self.positions = nn.Parameter(torch.empty(options.sequence, width))
+        blocks = [Block(width, options.heads) for _ in range(options.layers)]
+        self.blocks = nn.Sequential(*blocks, nn.LayerNorm(width))
+        for tensor in self.parameters():
+            if tensor.dim() == 2:
+                nn.init.normal_(tensor, std=0.02)
+
+    def forward(self, text: Any) -> Any:
+        x = self.blocks(self.tokens(text) + self.positions)
+        return nn.functional.linear(x.flatten(0, 1), self.tokens.weight)
+
+
+def problem(options: argparse.Namespace) -> tuple[Any, Any, Any]:
+    """The model, its inputs and their labels."""
+    if options.workload == "gpt":
+        text = read_bytes(options.data, 0).long()
+        windows = text.unfold(0, options.sequence + 1, options.sequence)
+        return GPT(options), windows[:, :-1], windows[:, 1:]
+    images = read_bytes(options.data, 16).reshape(-1, 1, 28, 28) / 255
+    labels = read_bytes(options.data.replace("images-idx3", "labels-idx1"), 8)
+    return network(options), images, labels.long()
+
+
 def main(options: argparse.Namespace) -> None:
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     torch.manual_seed(1)
-    images = read_idx(options.data, 16).reshape(-1, 1, 28, 28) / 255
-    labels = read_idx(options.data.replace("images-idx3", "labels-idx1"), 8)
-    labels = labels.long()
-    model = network(options)
-    rule = torch.optim.Adam if options.optimizer == "adam" else torch.optim.SGD
-    optimizer = rule(model.parameters(), lr=options.step, fused=True)
+    model, inputs, labels = problem(options)
+    rule = OPTIMIZERS[options.optimizer]
+    optimizer = rule(model.parameters(), lr=options.step, fused=True,
+                     weight_decay=options.weight_decay)
 
     def train(seconds: float) -> float:
         start, samples = time.process_time(), 0
         while True:
             for batch in torch.randperm(len(labels)).split(options.batch):
                 optimizer.zero_grad()
-                logits = model(images.index_select(0, batch))
-                nn.functional.cross_entropy(logits, labels[batch]).backward()
+                logits = model(inputs.index_select(0, batch))
+                targets = labels[batch].flatten()
+                nn.functional.cross_entropy(logits, targets).backward()
                 optimizer.step()
-                samples += len(batch)
+                samples += len(targets)
                 if (spent := time.process_time() - start) > seconds:
                     return samples / spent
 
@@ -70,11 +119,14 @@ def main(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workload", choices=["mlp", "cnn"])
+    parser.add_argument("workload", choices=["mlp", "cnn", "gpt"])
     parser.add_argument("--data", required=True)
-    parser.add_argument("--shape", required=True)
+    parser.add_argument("--shape")
     parser.add_argument("--channels")
+    for size in "--layers", "--hidden", "--heads", "--sequence":
+        parser.add_argument(size, type=int)
     parser.add_argument("--batch", type=int, required=True)
-    parser.add_argument("--optimizer", choices=["sgd", "adam"], default="sgd")
+    parser.add_argument("--optimizer", choices=OPTIMIZERS, default="sgd")
     parser.add_argument("--step", type=float, required=True)
+    parser.add_argument("--weight-decay", type=float, default=0)
     main(parser.parse_args())

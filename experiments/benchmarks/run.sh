@@ -194,7 +194,7 @@ cpu_seconds() {
 against_pytorch() {
     local label=$1 passes=$2 repeat short long peer
     shift 2
-    local own=("$gradlab" train "$@" --workers 1 --threads 1 --tolerance 0 --evaluate-on 100)
+    local own=("$gradlab" train "$@" --workers 1 --threads 1 --tolerance 0 --evaluate-on 4)
     for ((repeat = 0; repeat < ${REPEATS:-3}; repeat++)); do
         short=$(cpu_seconds "${own[@]}" --passes 1)
         long=$(cpu_seconds "${own[@]}" --passes $((1 + passes)))
@@ -207,6 +207,24 @@ against_pytorch() {
         NR == 1 || $2 < long { long = $2 }
         $3 > peer { peer = $3 }
         END { own = samples / (long - short); printf "| %s | %.0f | %.0f | %.2f |\n", label, own, peer, own / peer }'
+}
+
+# gpt_against_pytorch LAYERS HIDDEN HEADS SEQUENCE BATCH STEPS: a pass is that many steps, and a sample is a byte.
+gpt_against_pytorch() {
+    local samples=$(($4 * $5 * $6))
+    head -c $((samples + 1)) <(zcat "$root/experiments/data/kjv.txt.gz") | gzip >text.gz
+    against_pytorch "GPT, $1 layers of $2, $3 heads, $4 positions, batch $5, AdamW" 4 gpt --data text.gz --layers "$1" \
+        --hidden "$2" --heads "$3" --sequence "$4" --batch "$5" --optimizer adamw --step 0.001 --weight-decay 0.1
+}
+
+gpt_table() {
+    printf '\n| Work | gradlab, bytes per second | PyTorch | Ratio |\n|---|--:|--:|--:|\n'
+    gpt_against_pytorch 2 128 4 64 16 30
+    gpt_against_pytorch 2 128 4 64 3 150
+    gpt_against_pytorch 4 72 3 50 21 40
+    gpt_against_pytorch 2 112 7 300 5 20
+    gpt_against_pytorch 3 160 5 96 12 12
+    gpt_against_pytorch 2 384 6 128 8 4
 }
 
 neural() {
@@ -228,6 +246,7 @@ neural() {
     against_pytorch "LeNet-5, batch 50" 2 cnn --channels 6x16 --shape 120x84 --batch 50 "${sgd[@]}"
     against_pytorch "CNN 9x21 and 99, batch 37" 1 cnn --channels 9x21 --shape 99 --batch 37 "${sgd[@]}"
     against_pytorch "CNN 32x64 and 512, batch 50" 1 cnn --channels 32x64 --shape 512 --batch 50 "${sgd[@]}"
+    gpt_table
 }
 
 (($#)) || set -- simulator kernels early sweeps mpi scaling products
