@@ -13,6 +13,7 @@ enum { CELLS = 1 << 22, IMAGES = 16 };
 
 typedef struct {
     float *a, *b, *c, *d, *e; /* [CELLS] each */
+    matmul_form form;
     size_t m, n, k;
     convolution_layer layer;
     bool first;
@@ -43,14 +44,33 @@ static void race(const work *self, double flops, void (*library)(const work *), 
            least[0] / least[1], used ? "kernel" : "oneDNN");
 }
 
-static void dense_by_library(const work *w)
+static void multiply(const work *w, matmul_function *by)
 {
-    matmul_by_library(MATMUL_NT, w->m, w->n, w->k, 1, w->a, w->k, w->b, w->k, 0, w->c, w->n);
+    by(w->form, w->m, w->n, w->k, 1, w->a, w->form == MATMUL_TN ? w->m : w->k, w->b,
+       w->form == MATMUL_NT ? w->k : w->n, 0, w->c, w->n);
+}
+
+static void product_by_library(const work *w)
+{
+    multiply(w, matmul_by_library);
 }
 
 static void dense_by_kernel(const work *w)
 {
-    kernels_for_cpu()->dot_rows(MATMUL_NT, w->m, w->n, w->k, 1, w->a, w->k, w->b, w->k, 0, w->c, w->n);
+    multiply(w, kernels_for_cpu()->dot_rows);
+}
+
+static void small_by_kernel(const work *w)
+{
+    multiply(w, kernels_for_cpu()->small_product);
+}
+
+static void race_small(work *self, const char *label, matmul_form form, size_t m, size_t n, size_t k)
+{
+    self->form = form, self->m = m, self->n = n, self->k = k;
+    printf("| attention, %s, %zu x %zu x %zu |", label, m, n, k);
+    race(self, 2 * (double)(m * n * k), product_by_library, small_by_kernel,
+         matmul_prefers_kernel(form, m, n, k));
 }
 
 /* Copies a padded image's patches into a matrix [taps, positions], or adds such a matrix back to an image. */
@@ -143,11 +163,16 @@ int main(void)
                  batches[] = {1, 4, 7, 10, 16, 50, 256};
     for (size_t i = 0; i < G_N_ELEMENTS(layers); i++)
         for (size_t j = 0; j < G_N_ELEMENTS(batches); j++) {
-            self.m = batches[j], self.k = layers[i][0], self.n = layers[i][1];
+            self.form = MATMUL_NT, self.m = batches[j], self.k = layers[i][0], self.n = layers[i][1];
             printf("| dense, %zu to %zu, batch %zu, forward |", self.k, self.n, self.m);
-            race(&self, 2 * (double)(self.m * self.n * self.k), dense_by_library, dense_by_kernel,
+            race(&self, 2 * (double)(self.m * self.n * self.k), product_by_library, dense_by_kernel,
                  matmul_prefers_kernel(MATMUL_NT, self.m, self.n, self.k));
         }
+    for (size_t keys = 32; keys <= 512; keys *= 4) {
+        race_small(&self, "scores", MATMUL_NT, keys, 32, 32);
+        race_small(&self, "output", MATMUL_TN, 32, 32, keys);
+        race_small(&self, "gradient of the values", MATMUL_NN, keys, 32, 32);
+    }
     const convolution_shape convolutions[] = {{{1, 28, 28}, 6, 5, 2, true},
                                               {{6, 14, 14}, 16, 5},
                                               {{1, 28, 28}, 32, 5, 2, true},
