@@ -72,9 +72,12 @@ static json_t *method_of(const training *run)
     const training_settings *settings = &run->settings;
     /* Only the leaders of islands have outer state, so other islands are another method. */
     json_t *islands = settings->roles.islands ? json_integer(settings->roles.islands) : NULL;
-    return json_pack("{ss si sI ss? so*}", "name", training_method(settings)->about.name, "workers",
+    /* A federation's server comes after its seats. */
+    json_t *seats = training_method(settings)->federation ? json_integer(settings->roles.workers) : NULL;
+    return json_pack("{ss si sI ss? so* so*}", "name", training_method(settings)->about.name, "workers",
                      settings->workers, "steps_per_pass", (json_int_t)run->steps_per_pass, "rule",
-                     server_rule_of(run) ? server_rule_of(run)->name : NULL, "islands", islands);
+                     server_rule_of(run) ? server_rule_of(run)->name : NULL, "islands", islands, "seats",
+                     seats);
 }
 
 /* The data and the penalty decide it. */
@@ -135,9 +138,9 @@ bool checkpoint_write(const training *run, const char *folder, GError **error)
 {
     const training_state *state = run->current;
     json_auto_t *description =
-        json_pack("{so si so so so so ss sb sI sI}", "parts", parts_of(run), "format", FORMAT_VERSION,
-                  "identity", identity_of(run, FORMAT_VERSION), "method", method_of(run), "basis",
-                  basis_of(run), "course", value_of_text(run->course), "status",
+        json_pack("{sf so si so so so so ss sb sI sI}", "reach", run->servers.reach, "parts", parts_of(run),
+                  "format", FORMAT_VERSION, "identity", identity_of(run, FORMAT_VERSION), "method",
+                  method_of(run), "basis", basis_of(run), "course", value_of_text(run->course), "status",
                   training_status_names[run->status], "cut_short", state->cut_short, "extra_steps",
                   (json_int_t)state->extra_steps, "max_staleness", (json_int_t)state->max_staleness);
     g_autofree char *text = json_dumps(description, JSON_COMPACT);
@@ -336,6 +339,33 @@ static bool read_state(training *run, json_int_t version, const json_t *descript
                          : read_workers(run, description, same_method, file));
 }
 
+/* From a file that has its signature. NULL if it is malformed. */
+static json_t *take_description(wire_reader *file)
+{
+    wire_take(file, sizeof signature);
+    wire_reader text = wire_get_block(file);
+    return json_loadb((const char *)text.next, text.left, 0, NULL);
+}
+
+void checkpoint_keep_defaults(const char *folder, training_settings *settings)
+{
+    const double reach_of_format1 = 0.1;
+    g_autofree char *path = g_build_filename(folder, "checkpoint", NULL);
+    g_autoptr(GMappedFile) file = g_mapped_file_new(path, false, NULL);
+    if (!file)
+        return;
+    json_auto_t *description = take_description(
+        &(wire_reader){(const uint8_t *)g_mapped_file_get_contents(file), g_mapped_file_get_length(file)});
+    const json_t *method = json_object_get(description, "method"),
+                 *reach = json_object_get(description, "reach");
+    if (json_integer_value(json_object_get(method, "steps_per_pass")) > 1)
+        settings->stop.seeks_minimum = false;
+    const member *rule = settings->servers.rule.member;
+    if (rule && settings->servers.reach == 0 &&
+        g_strcmp0(rule->name, json_string_value(json_object_get(method, "rule"))) == 0)
+        settings->servers.reach = reach ? fmax(json_number_value(reach), 0) : reach_of_format1;
+}
+
 bool checkpoint_parse(training *run, const char *name, GBytes *contents, GError **error)
 {
     wire_reader file = wire_open(contents);
@@ -347,9 +377,7 @@ bool checkpoint_parse(training *run, const char *name, GBytes *contents, GError 
     if (checksum != crc32_z(0, file.next, file.left))
         return fail_input(error, "%s is damaged: its checksum is wrong", name);
 
-    wire_take(&file, sizeof signature);
-    wire_reader text = wire_get_block(&file);
-    json_auto_t *description = json_loadb((const char *)text.next, text.left, 0, NULL);
+    json_auto_t *description = take_description(&file);
     json_int_t version = json_integer_value(json_object_get(description, "format"));
     if (version < 1 || version > FORMAT_VERSION)
         return fail_input(error, "%s has format %lld, and this gradlab reads formats 1 to %d", name, version,

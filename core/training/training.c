@@ -123,13 +123,12 @@ static void count_in_ticks(training *run)
 }
 
 /* Shared factors are a matrix, for the optimizers and codecs that heed shapes. */
-static tensor_list *tensor_of_table(const training_settings *settings, const training_layout *layout)
+static tensor_list *tensor_of_table(const training_layout *layout)
 {
     const ps_table_spec *table = layout->tables;
     gradlab_row_kind kind = table->kind == GRADLAB_DOUBLES ? GRADLAB_DOUBLES : GRADLAB_FLOATS;
-    return layout->local_bytes && !settings->roles.servers
-               ? tensor_list_of_one(kind, "weights", table->rows, table->columns)
-               : tensor_list_of_one(kind, "weights", layout->cells, 0);
+    return layout->local_bytes ? tensor_list_of_one(kind, "weights", table->rows, table->columns)
+                               : tensor_list_of_one(kind, "weights", layout->cells, 0);
 }
 
 static void count_step_flops(training *run)
@@ -155,7 +154,7 @@ training *training_new(const training_settings *settings, const dataset *data)
     count_in_ticks(run);
     run->start = training_state_new(ps_model_new(run->layout.tables, run->layout.table_count),
                                     settings->workers, training_reporters(settings));
-    run->tensors = tensor_of_table(settings, &run->layout);
+    run->tensors = tensor_of_table(&run->layout);
     kernels->initialize(run);
     count_step_flops(run);
     optimizer_settings *outer = &run->settings.outer;

@@ -65,6 +65,8 @@ static bool prepare(trial *run, GError **error)
         return false;
     if (!train_prepare_cluster(run, settings, error) || !(settings->data = shared_data(run, core, error)))
         return false;
+    if (settings->resume)
+        checkpoint_keep_defaults(settings->resume, core);
     if (!training_resolve(core, settings->data, error))
         return false;
     run->simulated &= !core->roles.measured;
