@@ -10,7 +10,13 @@
 typedef struct {
     dataset base;
     sample_set *samples;
+    GArray *minima; /* of known_minimum; it grows even in const data */
 } dense_data;
+
+typedef struct {
+    member_choice workload;
+    double value;
+} known_minimum;
 
 /* The run's `constants`. */
 typedef struct {
@@ -27,6 +33,7 @@ static const sample_set *samples_of(const dataset *data)
 static void free_data(dataset *self)
 {
     samples_free(((dense_data *)self)->samples);
+    g_array_unref(((dense_data *)self)->minima);
     g_free(self);
 }
 
@@ -59,7 +66,8 @@ static dataset *load(const training_settings *settings, GError **error)
                               .hash = samples->hash,
                               .design = samples->design,
                               .free = free_data},
-                             samples};
+                             samples,
+                             g_array_new(false, false, sizeof(known_minimum))};
     return g_memdup2(&data, sizeof data);
 }
 
@@ -311,6 +319,27 @@ static void test(const training *run, const training_state *state, bool whole, d
         score(run, state, &samples_of(run->data)->test, whole, metrics + TEST_LOSS);
 }
 
+static training_minimum minimum(const training_settings *settings, const dataset *data)
+{
+    /* The objective on a part of the samples has another minimum. */
+    if (settings->stop.evaluate_on && (size_t)settings->stop.evaluate_on < data->samples)
+        return (training_minimum){.value = NAN};
+    const gradlab_workload *learnt = training_workload(settings);
+    GArray *minima = ((const dense_data *)data)->minima;
+    guint at = 0;
+    while (at < minima->len && memcmp(g_array_index(minima, known_minimum, at).workload.settings.bytes,
+                                      settings->workload.settings.bytes, learnt->about.settings_bytes) != 0)
+        at++;
+    if (at == minima->len)
+        g_array_append_vals(
+            minima,
+            &(known_minimum){settings->workload,
+                             learnt->minimum(&settings->workload.settings, &samples_of(data)->training)},
+            1);
+    double value = g_array_index(minima, known_minimum, at).value;
+    return (training_minimum){.value = value, .unattained = value == 0 && learnt->data == GRADLAB_CLASSES};
+}
+
 static void describe(const training *run, G_GNUC_UNUSED const training_state *state, json_t *row)
 {
     json_object_set_new(row, "parameters", json_integer((json_int_t)run->tensors->cells));
@@ -328,25 +357,12 @@ static bool read_tensors(training *run, const char *path, GError **error)
                                      run->start->model->tables->storage, error);
 }
 
-const trainer trainer_dense = {.passes = 5,
-                               .least_samples = 3e5,
-                               .local_steps = 50,
-                               .clocks_per_pass = 100,
-                               .prefers_full_batches = true,
-                               .load = load,
-                               .check = check,
-                               .lay_out = lay_out,
-                               .initialize = initialize,
-                               .free_constants = free_constants,
-                               .open = open_learner,
-                               .close = close_learner,
-                               .begin_pass = begin_pass,
-                               .fetch = fetch,
-                               .gradient = gradient,
-                               .descend = descend,
-                               .automatic_step = automatic_step,
-                               .objective = objective,
-                               .test = test,
-                               .describe = describe,
-                               .write = write_tensors,
-                               .read = read_tensors};
+#define DENSE_TRAINER                                                                                        \
+    .passes = 5, .least_samples = 3e5, .local_steps = 50, .clocks_per_pass = 100,                            \
+    .prefers_full_batches = true, .load = load, .check = check, .lay_out = lay_out,                          \
+    .initialize = initialize, .free_constants = free_constants, .open = open_learner,                        \
+    .close = close_learner, .begin_pass = begin_pass, .fetch = fetch, .gradient = gradient,                  \
+    .descend = descend, .automatic_step = automatic_step, .objective = objective, .test = test,              \
+    .describe = describe, .write = write_tensors, .read = read_tensors
+
+const trainer trainer_dense = {DENSE_TRAINER}, trainer_dense_convex = {DENSE_TRAINER, .minimum = minimum};

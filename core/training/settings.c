@@ -13,13 +13,16 @@ static void resolve_stopping(training_settings *settings, const dataset *data)
     stopping_settings *stop = &settings->stop;
     const trainer *kernels = trainer_of(settings);
     stop->by_rounds |= stop->rounds > 0;
+    /* A trainer with a basis searches for as long as the run may take, so it must not be asked yet. */
+    bool checked =
+        kernels->minimum && (kernels->precondition || !isnan(kernels->minimum(settings, data).value));
     if (!stop->passes && !stop->rounds)
-        stop->passes = training_is_noisy(settings) || !kernels->minimum
+        stop->passes = training_is_noisy(settings) || !checked
                            ? MAX(kernels->passes,
                                  (int64_t)fmin(ceil(kernels->least_samples / (double)data->samples), 200))
                            : (int64_t)CLAMP(FULL_BATCH_SAMPLES / (double)data->samples, 1e4, 1e6);
     /* Only a known minimum tells a run that is nearly done from one that is stuck. */
-    if (isnan(stop->tolerance) && !kernels->minimum)
+    if (isnan(stop->tolerance) && !checked)
         stop->tolerance = 0;
 }
 
@@ -109,7 +112,8 @@ bool training_resolve(training_settings *settings, const dataset *data, GError *
     const trainer *kernels = trainer_of(settings);
     /* Left to itself a run goes to the minimum, which single samples only near. A tolerance of 0 asks for a
      * fixed amount of work instead. */
-    if (kernels->minimum && settings->stop.seeks_minimum && !settings->batch && settings->stop.tolerance != 0)
+    if (kernels->precondition && settings->stop.seeks_minimum && !settings->batch &&
+        settings->stop.tolerance != 0)
         settings->batch = TRAINING_FULL_BATCH;
     bool may_accelerate = !settings->local.rule.member && kernels->precondition;
     if (!settings->local.rule.member)

@@ -70,11 +70,12 @@ typedef struct gradlab_trainer {
     bool (*read)(training *run, const char *path, GError **error);
 } trainer;
 
-extern const trainer trainer_dense;
+extern const trainer trainer_dense, trainer_dense_convex;
 
 static inline const trainer *trainer_of(const training_settings *settings)
 {
-    return training_workload(settings)->trainer ? training_workload(settings)->trainer : &trainer_dense;
+    const gradlab_workload *learnt = training_workload(settings);
+    return learnt->trainer ? learnt->trainer : learnt->minimum ? &trainer_dense_convex : &trainer_dense;
 }
 
 /* The workload's own settings. */

@@ -96,7 +96,7 @@ void train_note_outcome(const trial *run, const training *job)
         trial_note(run,
                    "the classes are separable, so without a penalty the loss only nears 0 as the weights "
                    "grow; give a --lambda above 0");
-    if (trainer_of(&job->settings)->minimum && isnan(job->minimum.value))
+    if (trainer_of(&job->settings)->precondition && isnan(job->minimum.value))
         trial_note(
             run, "the true minimum was not found in as many passes as the run may take, or nearly collinear "
                  "features may hide it, so there is no gap, and the run cannot be said to converge");

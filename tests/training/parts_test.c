@@ -164,6 +164,24 @@ static void a_run_stops_at_its_target_accuracy(void)
                  "gradlab train linear --data generated:regression --target-accuracy 0.5");
 }
 
+/* The minima are SciPy's, on the standardized table and on the LIBSVM rows. */
+static void softmax_knows_its_minimum(void)
+{
+    static const struct {
+        const char *data;
+        double least;
+    } cases[] = {{"experiments/data/iris.csv", 0.2436772266}, {"experiments/data/heart_scale", 0.3672518967}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(json_t) rows = program_rows(
+            "train softmax --data %s --lambda 0.01 --batch full --passes 3,100000", cases[i].data);
+        const json_t *early = json_array_get(rows, 0), *late = json_array_get(rows, 1);
+        g_assert_cmpfloat_with_epsilon(row_number(early, "objective") - row_number(early, "gap"),
+                                       cases[i].least, 1e-7);
+        g_assert_cmpstr(row_text(late, "status"), ==, "converged");
+        g_assert_cmpfloat_with_epsilon(row_number(late, "objective") / cases[i].least, 1, 1e-6);
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -174,6 +192,7 @@ int main(int argc, char **argv)
     g_test_add_func("/parts/all-workloads", no_dense_workload_is_left_out);
     g_test_add_func("/parts/serial-adam", adam_on_unequal_shards_is_serial_adam);
     g_test_add_func("/parts/resume", every_method_resumes_with_its_optimizer);
+    g_test_add_func("/parts/softmax-minimum", softmax_knows_its_minimum);
     g_test_add_func("/parts/curves", curves_have_every_metric);
     g_test_add_func("/parts/target-accuracy", a_run_stops_at_its_target_accuracy);
     return g_test_run();

@@ -78,6 +78,9 @@ typedef struct {
 
     /* Optional: what the objective adds to the mean loss. */
     double (*penalty)(const void *constants, const void *parameters);
+    /* Optional, for a convex objective: its least value, or NAN if that is not known. Runs then have a `gap`,
+     * and can say `converged`. It is called once for a whole sweep. */
+    double (*minimum)(const void *settings, const gradlab_samples *samples);
     /* Optional: the flops of a batch's gradient, where samples differ in cost. */
     double (*flops)(const void *constants, const gradlab_batch *batch);
     /* Optional, for speed: parameters -= rate * gradient, without storing the gradient. */

@@ -1,6 +1,7 @@
 /* Softmax regression: logistic regression for any number of classes. It minimizes the mean cross-entropy plus
  * lambda/2 times the squared weights. */
 #include "workloads/neural/classifier.h"
+#include "workloads/neural/softmax_minimum.h"
 
 #include <math.h>
 
@@ -13,11 +14,21 @@ static const gradlab_flag flags[] = {
     {0},
 };
 
+/* LIBSVM's own tools fit no bias, and results are compared with theirs. */
+static bool has_bias(const gradlab_samples *samples)
+{
+    return !samples->offsets;
+}
+
+static double minimum(const void *given, const gradlab_samples *samples)
+{
+    return softmax_minimum(samples, ((const settings *)given)->lambda, has_bias(samples));
+}
+
 static void *setup(gradlab_model *model, const void *given, const gradlab_samples *samples)
 {
     const settings *self = given;
-    /* LIBSVM's own tools fit no bias, and results are compared with theirs. */
-    classifier_shape shape = {.without_bias = samples->offsets != NULL, .lambda = self->lambda};
+    classifier_shape shape = {.without_bias = !has_bias(samples), .lambda = self->lambda};
     double square = classifier_mean_square(samples) + !shape.without_bias;
     model->step = classifier_dense_step(square, samples->features);
     if (square > 0)
@@ -32,6 +43,7 @@ const gradlab_workload workload_softmax = {
               GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_SAMPLE_OPTIONS,
               .presets = "method=gd batch=50"},
     .setup = setup,
+    .minimum = minimum,
     .penalty = classifier_penalty,
     CLASSIFIER_FIELDS,
 };
