@@ -56,7 +56,6 @@ static bool prepare(trial *run, GError **error)
     training_settings *core = &settings->training;
     core->workload.member = run->subject;
     core->stop.checkpoints = settings->checkpoint;
-    core->data.holdout = core->data.holdout > 0 ? core->data.holdout : 0;
     if (prefers_gd(run))
         core->method = (member_choice){&method_gd};
     if (settings->start && settings->resume)

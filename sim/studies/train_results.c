@@ -146,7 +146,8 @@ static void fill_row(const trial *run, const training *job, const cluster_outcom
     if (simulated)
         add_model(run, job, outcome, resumed->elapsed_s + costs.compute_s - resumed->tally.compute_s, row);
     row_set_count(row, "max_staleness", job->current->max_staleness);
-    if (trial_sweep_gives(run, "deadline"))
+    if (trial_sweep_gives(run, "deadline") &&
+        member_reads(&training_method(&job->settings)->about, "deadline"))
         row_set_count(row, "missed", job->current->missed);
     if (outcome->stall)
         row_set_text(row, "stall", outcome->stall);

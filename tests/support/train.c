@@ -18,7 +18,6 @@ training_settings train_defaults(const char *workload_name, const char *method_n
     options_fill(options, all.training.workload.member, given, &all, store, NULL, &error);
     g_assert_no_error(error);
     all.training.data.files = data;
-    all.training.data.holdout = 0;
     all.training.seed = 1;
     all.training.servers = server_config(&all.servers);
     all.training.cluster = (cluster_settings){.speed_flops = 1e9, .rates = {1e-4, 125e6}};
