@@ -45,7 +45,7 @@ static double describe(GString *line, size_t total, size_t ended, const run_prog
     if (total > 1)
         g_string_append_printf(line, "%zu of %zu runs, ", ended, total);
     else if (counts_passes)
-        g_string_append_printf(line, "pass %.0f of %s%.0f, ",
+        g_string_append_printf(line, "%s %.0f of %s%.0f, ", running->in_rounds ? "round" : "pass",
                                fmin(floor(running->reached) + 1, running->limit), bounded ? "at most " : "",
                                running->limit);
     else

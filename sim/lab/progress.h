@@ -5,10 +5,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* How far one run is, in passes. All zero for a run that cannot tell. */
+/* How far one run is, in passes or in rounds. All zero for a run that cannot tell. */
 typedef struct {
     double first, reached, limit;
     bool may_end_sooner; /* than its limit */
+    bool in_rounds;
 } run_progress;
 
 typedef struct {

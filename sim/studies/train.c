@@ -97,9 +97,11 @@ static bool store_cut(const training *job, void *context)
 static void tell_progress(const training *job, double passes, void *context)
 {
     bool may_end_sooner = job->settings.stop.tolerance > 0 || schedule_has_target(&job->settings);
+    const stopping_settings *stop = &job->settings.stop;
+    double ticks = stop->by_rounds ? passes * training_rounds_per_pass(job) : passes;
     trial_set_progress(((watcher *)context)->run,
-                       (run_progress){(double)job->start->passes, passes,
-                                      (double)job->steps / (double)job->steps_per_pass, may_end_sooner});
+                       (run_progress){(double)job->start->ticks, ticks, (double)stop->limit, may_end_sooner,
+                                      stop->by_rounds});
 }
 
 /* Limits, files and the platform may change without giving a finished run more to do. */
