@@ -7,12 +7,10 @@ enum { MOST_NAMES_LISTED = 12, LONGEST_NAME_COMPARED = 64 };
 
 bool words_include(const char *words, const char *word)
 {
-    for (const char *at = words ? words : ""; *at; at += strspn(at, " ")) {
-        size_t length = strcspn(at, " ");
-        if (length > 0 && length == strlen(word) && memcmp(at, word, length) == 0)
-            return true;
-        at += length;
-    }
+    size_t length = strlen(word);
+    for (const char *at = words; at && length && (at = strstr(at, word)); at++)
+        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return !strchr(word, ' ');
     return false;
 }
 
