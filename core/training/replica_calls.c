@@ -153,14 +153,32 @@ bool gradlab_next_batch(gradlab_replica *self)
     return self->step < self->end_step;
 }
 
+typedef struct {
+    replica *self;
+    void *gradient;
+} pending_step;
+
+static void take_step(void *context)
+{
+    const pending_step *step = context;
+    replica *self = step->self;
+    optimizer_step(&self->run->settings.local, self->run->tensors, self->student->state,
+                   self->parameters.cells, step->gradient, learner_rate(self->student, current_step(self)));
+}
+
 void gradlab_take_step(gradlab_replica *self, const gradlab_tensor *gradient)
 {
+    enum { THREAD_CELLS = 100000 }; /* whose step is worth another thread */
     REQUIRE_GRADIENTS(self);
     REQUIRE_WHOLE_MODEL(self, gradient);
-    const training *run = self->run;
-    optimizer_step(&run->settings.local, run->tensors, self->student->state, self->parameters.cells,
-                   gradient->cells, learner_rate(self->student, current_step(self)));
-    self->unpaid_flops += run->step_flops;
+    pending_step step = {self, gradient->cells};
+    /* Work that is still unpaid may overlap a later exchange, so the clock must not move yet. */
+    if (self->unpaid_flops == 0 && gradient->count >= THREAD_CELLS && self->net->size > 1) {
+        net_compute_with(self->net, self->run->step_flops, take_step, &step);
+        return;
+    }
+    take_step(&step);
+    self->unpaid_flops += self->run->step_flops;
 }
 
 void gradlab_local_steps(gradlab_replica *self)

@@ -344,6 +344,8 @@ static json_t *idle_reasons(const trial *run)
 {
     json_t *reasons = json_object();
     OPTIONS_FOREACH (each, run->books->plan->options) {
+        if (!trial_sweep_gives(run, each->option->name))
+            continue;
         const char *reason = trial_why_idle(run, each->option);
         if (reason || each->option->slack)
             row_set_text(reasons, option_field(each->option), reason ? reason : each->option->slack);
