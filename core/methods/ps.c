@@ -1,4 +1,5 @@
 /* Workers read the model from the parameter server, train on it in place, and clock. */
+#include "ps/tables/optimizer.h"
 #include "ps/tables/packing.h"
 #include "training/protocol.h"
 #include "training/trainer.h"
@@ -88,6 +89,15 @@ static bool learns_alone(const learner *student, GArray *spent)
     return client->learns_alone;
 }
 
+/* A neural network never settles, so damping would slow it for good. Its worker instead sees each of its
+ * updates at full size until the server confirms it, and so does not cover the same ground twice. A tree
+ * confirms too soon for that, and a server's rule may move a cell by more than the worker expects. */
+static bool stays_undamped(const training *run)
+{
+    return trainer_of(&run->settings) == &trainer_dense && !ps_has_tree(&run->servers) &&
+           ps_rule_sums(&run->servers.rule);
+}
+
 /* Full batches are weighted so that their sum is the step of gradient descent. Automatic steps are as long as
  * one worker can take, so they are averaged too. */
 static void weigh_updates(learner *student, GArray *spent)
@@ -97,7 +107,9 @@ static void weigh_updates(learner *student, GArray *spent)
     if (!automatic && settings->batch != TRAINING_FULL_BATCH)
         return;
     double share = training_share(student->run, student->index);
-    if (automatic && settings->servers.staleness > 0)
+    if (automatic && settings->servers.staleness > 0 && stays_undamped(student->run))
+        student->worker->machine->client->stands_in = true;
+    else if (automatic && settings->servers.staleness > 0)
         student->damping = learns_alone(student, spent) ? 1 : damping_for_lag(student, spent);
     gradlab_weigh(student->worker->tables, share * student->damping * training_damping(settings));
 }

@@ -130,6 +130,22 @@ static void signs_do_not_collapse_a_domain(void)
     }
 }
 
+/* The first network is still learning at its end. The second is at its minimum within a clock, and would
+ * swing if a worker saw its own updates and the others' too. */
+static void staleness_hardly_slows_a_neural_network(void)
+{
+    static const char *const problems[] = {
+        "experiments/data/iris.csv --batch 1 --passes 100 --latency 1ms",
+        "generated:classification,rows=4000,features=10 --batch 4 --passes 20 --latency 300ms"};
+    for (size_t i = 0; i < G_N_ELEMENTS(problems); i++) {
+        json_t *rows =
+            program_rows("train mlp --shape 16 --method ps --workers 16 --servers 4 --placement colocated "
+                         "--speed 1Mf --stragglers 2x5 --clocks-per-pass 1 --staleness 0,1,4 --data %s",
+                         problems[i]);
+        assert_all_within(rows, 0.15, row_number(json_array_get(rows, 0), "objective"));
+    }
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -141,5 +157,6 @@ int main(int argc, char **argv)
     g_test_add_func("/steps/penalty-in-a-basis", single_samples_learn_badly_scaled_data_with_a_penalty);
     g_test_add_func("/steps/straggler", a_straggler_does_not_outweigh_the_others);
     g_test_add_func("/steps/domains", signs_do_not_collapse_a_domain);
+    g_test_add_func("/steps/stale-network", staleness_hardly_slows_a_neural_network);
     return g_test_run();
 }

@@ -13,7 +13,8 @@ static void early_send_free(void *send)
 }
 
 struct ps_surplus {
-    GQueue sends;    /* that have not ended, oldest first */
+    GQueue *sends; /* that are not confirmed yet: a queue for each parent, or the first for all */
+    int queues;
     ps_model *left;  /* the sum of their surpluses */
     ps_model *shown; /* in the cached rows, which lose a surplus only when they arrive */
     GArray *ids;     /* of the rows that have one */
@@ -24,16 +25,30 @@ static ps_surplus *surplus_of(ps_uplink *uplink)
 {
     if (!uplink->surplus) {
         uplink->surplus = g_new(ps_surplus, 1);
-        *uplink->surplus = (ps_surplus){.left = ps_model_like(uplink->rows, 0, 1),
+        *uplink->surplus = (ps_surplus){.sends = g_new0(GQueue, uplink->parent_count),
+                                        .queues = uplink->parent_count,
+                                        .left = ps_model_like(uplink->rows, 0, 1),
                                         .shown = ps_model_like(uplink->rows, 0, 1),
                                         .ids = g_array_new(false, false, sizeof(uint32_t))};
     }
     return uplink->surplus;
 }
 
+static GQueue *sends_to(ps_uplink *uplink, const ps_parent *parent)
+{
+    return &uplink->surplus->sends[uplink->stands_in ? parent - uplink->parents : 0];
+}
+
+static void forget_sends(ps_surplus *self)
+{
+    for (int i = 0; i < self->queues; i++)
+        g_queue_clear_full(&self->sends[i], early_send_free);
+}
+
 void ps_surplus_free(ps_surplus *surplus)
 {
-    g_queue_clear_full(&surplus->sends, early_send_free);
+    forget_sends(surplus);
+    g_free(surplus->sends);
     ps_model_free(surplus->left);
     ps_model_free(surplus->shown);
     g_array_unref(surplus->ids);
@@ -79,7 +94,7 @@ void ps_surplus_keep(ps_uplink *uplink, const ps_parent *parent, GBytes *update)
         uplink->outbox->flops += sent.count;
     }
     if (send.rows.size)
-        g_queue_push_tail(&uplink->surplus->sends, g_memdup2(&send, sizeof send));
+        g_queue_push_tail(sends_to(uplink, parent), g_memdup2(&send, sizeof send));
 }
 
 static void subtract(ps_surplus *self, ps_row row, ps_cells cells)
@@ -92,11 +107,14 @@ static bool is_confirmed(const early_send *send)
     return send->parent->batches_sent - send->batch >= send->parent->unconfirmed.length;
 }
 
-void ps_surplus_confirm(ps_uplink *uplink)
+void ps_surplus_confirm(ps_uplink *uplink, const ps_parent *parent)
 {
     ps_surplus *self = uplink->surplus;
-    while (self && self->sends.length && is_confirmed(g_queue_peek_head(&self->sends))) {
-        early_send *ended = g_queue_pop_head(&self->sends);
+    if (!self)
+        return;
+    GQueue *sends = sends_to(uplink, parent);
+    while (sends->length && is_confirmed(g_queue_peek_head(sends))) {
+        early_send *ended = g_queue_pop_head(sends);
         wire_reader rows = {ended->rows.data, ended->rows.size};
         uint32_t id;
         for (ps_cells cells; ps_model_next_row(uplink->rows, &rows, &id, &cells);)
@@ -131,5 +149,5 @@ void ps_surplus_drop(ps_uplink *uplink)
         uplink->outbox->flops += shown.columns;
     }
     g_array_set_size(self->ids, 0);
-    g_queue_clear_full(&self->sends, early_send_free);
+    forget_sends(self);
 }

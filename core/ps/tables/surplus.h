@@ -9,7 +9,10 @@
  * others' sends have then arrived. It leaves a cached row when that next comes back. An aggregator confirms
  * long before other branches are heard, so in a tree a surplus lasts until the clock ends.
  *
- * The same holds for whole clocks while a worker has not yet heard from the others: see `learns_alone`. */
+ * The same holds for whole clocks while a worker has not yet heard from the others: see `learns_alone`.
+ *
+ * A worker that `stands_in` has a surplus at every clock. A row must then lose it as soon as its own server
+ * confirms: shown any longer, beside the others' updates that it stood for, it would count them twice. */
 #pragma once
 
 #include "ps/tables/uplink.h"
@@ -17,7 +20,7 @@
 /* Puts back into the cached rows what the weights took off `update`, the parent's latest batch. */
 void ps_surplus_keep(ps_uplink *uplink, const ps_parent *parent, GBytes *update);
 /* Call when a parent has confirmed batches, and before its rows are restored. */
-void ps_surplus_confirm(ps_uplink *uplink);
+void ps_surplus_confirm(ps_uplink *uplink, const ps_parent *parent);
 /* Adds what is left of its surplus to a cached row that has just come from the parent. */
 void ps_surplus_restore(ps_uplink *uplink, uint32_t id);
 /* Takes every surplus out of the cached rows, of which none may be pending. */

@@ -138,12 +138,13 @@ void ps_uplink_advance(ps_uplink *uplink, ps_clock clock)
     if (uplink->packer)
         ps_packer_close_clock(uplink);
     uplink->clock = clock;
+    bool keeps_surplus = uplink->learns_alone || uplink->stands_in;
     for (int i = 0; i < uplink->parent_count; i++)
-        if (uplink->learns_alone && uplink->parents[i].updates.size)
+        if (keeps_surplus && uplink->parents[i].updates.size)
             post_keeping_surplus(uplink, &uplink->parents[i]);
         else
             post_updates(uplink, &uplink->parents[i]);
-    if (!uplink->learns_alone)
+    if (!keeps_surplus)
         ps_surplus_drop(uplink);
 }
 
@@ -207,7 +208,7 @@ bool ps_uplink_receive(ps_uplink *uplink, int rank, ps_header header, wire_reade
     ps_parent *parent = &uplink->parents[index];
     while (parent->unconfirmed.length > parent->batches_sent - header.batch)
         g_bytes_unref(g_queue_pop_head(&parent->unconfirmed));
-    ps_surplus_confirm(uplink);
+    ps_surplus_confirm(uplink, parent);
     if (header.kind == PS_ANNOUNCE) {
         parent->clock = header.clock;
         uplink->most_lead = MAX(uplink->most_lead, header.lead);

@@ -37,6 +37,7 @@ typedef struct {
     ps_packer *packer;   /* NULL unless it is a worker's, and compresses */
     ps_surplus *surplus; /* NULL until a weighted row is sent early */
     bool learns_alone;   /* so that clocks leave a surplus too, and end none */
+    bool stands_in;      /* likewise, but for the whole run, and each parent's confirmations count alone */
     ps_backlog pending;
     ps_clock clock;
     uint16_t own_lead;  /* of the workers below an aggregator, over its clock */
