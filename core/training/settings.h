@@ -49,6 +49,7 @@ typedef struct {
 typedef struct {
     int64_t passes, rounds;         /* limits; 0 for none, and auto if both are */
     double target, target_accuracy; /* NAN for none */
+    int64_t target_looks;           /* the last points, whose mean must meet a target; 0 for one */
     double tolerance;               /* NAN for auto */
     int64_t evaluate_every;         /* ticks; 0 for points that thin out */
     int64_t evaluate_on;            /* the most samples on which a point is scored; 0 for all */

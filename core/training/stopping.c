@@ -174,6 +174,23 @@ static training_status status_by_progress(const training *run, const training_st
     return !over ? TRAINING_RUNNING : has_converged(run, state) ? TRAINING_CONVERGED : TRAINING_LEVELLED;
 }
 
+/* A noisy run touches a target long before it stays there, so several points may be asked to meet it. */
+static bool has_reached(const training *run, const training_state *state)
+{
+    const stopping_settings *stop = &run->settings.stop;
+    int64_t looks = MAX(stop->target_looks, 1);
+    if (state->curve->len < looks)
+        return false;
+    int metric = training_metric(&run->layout, "test_accuracy");
+    const training_point *last = training_last_point(state);
+    double objective = 0, accuracy = 0;
+    for (int64_t back = 0; back < looks; back++) {
+        objective += last[-back].objective;
+        accuracy += metric >= 0 ? last[-back].metrics[metric] : NAN;
+    }
+    return objective / (double)looks <= stop->target || accuracy / (double)looks >= stop->target_accuracy;
+}
+
 /* `by_progress` stands unless the run has diverged or reached its target. */
 static training_status status_with(const training *run, const training_state *state,
                                    training_status by_progress)
@@ -182,9 +199,7 @@ static training_status status_with(const training *run, const training_state *st
     bool at_end = last->ticks >= run->settings.stop.limit;
     if (has_diverged(run, state, at_end))
         return TRAINING_DIVERGED;
-    int accuracy = training_metric(&run->layout, "test_accuracy");
-    if (last->objective <= run->settings.stop.target ||
-        (accuracy >= 0 && last->metrics[accuracy] >= run->settings.stop.target_accuracy))
+    if (has_reached(run, state))
         return TRAINING_REACHED;
     return by_progress == TRAINING_RUNNING && at_end ? TRAINING_EXHAUSTED : by_progress;
 }

@@ -204,6 +204,7 @@ results *results_load(const char *folder, GError **error)
         return NULL;
     self->status = find_field(&self->runs, "status");
     self->target = find_field(&self->runs, "target");
+    self->target_accuracy = find_field(&self->runs, "target_accuracy");
     find_axes(self);
     link_curves(self);
     return g_steal_pointer(&self);

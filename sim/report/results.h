@@ -44,9 +44,9 @@ typedef struct {
 typedef struct {
     json_t *manifest;
     sheet runs, curves;
-    field_list axes;              /* without the seed */
-    const field *status, *target; /* of runs; NULL where the study has none */
-    row_set *points;              /* for each row of `runs`, its rows of `curves` */
+    field_list axes;                                /* without the seed */
+    const field *status, *target, *target_accuracy; /* of runs; NULL where the study has none */
+    row_set *points;                                /* for each row of `runs`, its rows of `curves` */
     GPtrArray *memory, *tables;
 } results;
 

@@ -104,7 +104,8 @@ const char *run_failure(const results *self, size_t run, const field *value)
     const char *status = self->status->texts[run];
     if (g_str_equal(status, "diverged") || g_str_equal(status, "stalled") || g_str_equal(status, "failed"))
         return status;
-    bool had_target = self->target && !isnan(self->target->numbers[run]);
+    bool had_target = (self->target && !isnan(self->target->numbers[run])) ||
+                      (self->target_accuracy && !isnan(self->target_accuracy->numbers[run]));
     return value->cost && had_target && !g_str_equal(status, "reached") ? "missed the target" : NULL;
 }
 

@@ -53,6 +53,11 @@ static bool is_switch(const json_t *value)
     return json_is_boolean(value);
 }
 
+static bool is_window(const json_t *value)
+{
+    return json_integer_value(value) >= 1 && json_integer_value(value) <= 1000;
+}
+
 static bool matches(const json_t *value, const char *pattern)
 {
     return json_is_string(value) &&
@@ -87,6 +92,7 @@ static bool check_type(const char *key, const json_t *value, GError **error)
         {"where baseline", is_filter, "fields with their values, as in {\"workers\": 1}"},
         {"x_range y_range", is_range, "[low, high], each a number or null"},
         {"tuned", is_switch, "true or false"},
+        {"smooth", is_window, "a whole number from 1 to 1000"},
         {"log", is_log, "\"x\", \"y\" or \"xy\""},
         {"best", is_best, "\"least\" or \"most\""},
         {"name", is_file_name, "made of letters, digits, '-' and '_'"},

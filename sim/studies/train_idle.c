@@ -6,6 +6,7 @@
 #include "plugins/registry.h"
 #include "studies/platform_idle.h"
 #include "studies/train.h"
+#include "training/schedule.h"
 #include "training/trainer.h"
 
 bool train_method_ignores(const gradlab_method *chosen, const char *name)
@@ -73,6 +74,8 @@ static const char *why_servers_ignore(const train_settings *settings, const char
 
 static const char *why_stopping_ignores(const train_settings *settings, const char *name)
 {
+    if (g_str_equal(name, "target-looks") && !schedule_has_target(&settings->training))
+        return "there is no --target or --target-accuracy";
     if (!g_str_equal(name, "checkpoint-every"))
         return NULL;
     if (!settings->checkpoint)

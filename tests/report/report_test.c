@@ -138,6 +138,30 @@ static void test_failures_never_win(void)
                     "Medians over seeds, with their range. A gain is the baseline's cost over the row's.\n");
 }
 
+static char *accuracy_figure(const char *name, const char *points, int smooth)
+{
+    g_autofree char *curves = g_strconcat("run,rounds,test_accuracy\n", points, NULL);
+    g_autofree char *manifest =
+        g_strdup_printf("'axes': [], 'figures': [{'name': 'curve', 'kind': 'convergence', "
+                        "'x': 'rounds', 'y': 'test_accuracy', 'smooth': %d}]",
+                        smooth);
+    g_autofree char *folder =
+        store(name, "run,target_accuracy,status\n1,0.75,reached\n", curves, parse(manifest));
+    g_free(text_of(folder));
+    return get(folder, "figures/curve.svg");
+}
+
+static void test_curves_are_smoothed(void)
+{
+    const char *swings = "1,0,0\n1,1,1\n1,2,0.25\n1,3,1.25\n";
+    g_autofree char *smoothed = accuracy_figure("smoothed", swings, 2),
+                    *raw = accuracy_figure("raw", swings, 1),
+                    *by_hand = accuracy_figure("by-hand", "1,0,0\n1,1,0.5\n1,2,0.625\n1,3,0.75\n", 1);
+    g_assert_cmpstr(smoothed, ==, by_hand);
+    g_assert_cmpstr(smoothed, !=, raw);
+    assert_has(smoothed, ">target<");
+}
+
 static void test_every_kind_is_drawn_the_same_twice(void)
 {
     g_autofree char *curves = training_curves();
@@ -311,5 +335,6 @@ int main(int argc, char **argv)
     g_test_add_func("/without-gnuplot", test_without_gnuplot);
     g_test_add_func("/bad-declarations", test_bad_declarations);
     g_test_add_func("/ticks-are-apart-and-distinct", test_ticks_are_apart_and_distinct);
+    g_test_add_func("/report/smooth", test_curves_are_smoothed);
     return g_test_run();
 }

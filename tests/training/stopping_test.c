@@ -174,6 +174,35 @@ static void a_report_tells_of_unchecked_convergence(void)
                  "grep -q 'did not check' $SCRATCH/old/report.html");
 }
 
+/* Steps of 0.25 on (x - 1)^2 from 0 give the objectives 1, 1/4, 1/16 and 1/64. */
+static void a_target_can_ask_for_several_looks(void)
+{
+    g_autofree char *path = scratch_file("one.csv", "y,x\n1,1\n");
+    g_autoptr(json_t) rows =
+        program_rows("train linear --data %s --formula 'y ~ x - 1' --standardize no --workers 1 "
+                     "--method gd --optimizer sgd --step 0.25 --target 0.3 --target-looks 1,2,3,6",
+                     path);
+    const double passes[] = {1, 2, 3, 5};
+    for (size_t i = 0; i < G_N_ELEMENTS(passes); i++)
+        g_assert_cmpfloat(row_number(json_array_get(rows, i), "passes"), ==, passes[i]);
+}
+
+/* The hasty run is over first, but only because it has no passes left. */
+static void a_missed_accuracy_never_wins(void)
+{
+    g_autofree char *path = scratch_file(
+        "accuracy.json",
+        "{\"format\": 1, \"command\": \"train softmax\", \"figures\": [], \"settings\": "
+        "{\"data\": \"generated:images,rows=600\", \"holdout\": 0.3, \"step\": 0.001, \"target-accuracy\": "
+        "0.9},"
+        "\"axes\": {\"passes\": [1, 500]}, \"tune\": {\"axis\": \"passes\", \"by\": \"simulated_s\"},"
+        "\"tables\": [{\"by\": \"pass_limit\", \"values\": \"bytes\", \"tuned\": false}]}");
+    g_autoptr(json_t) rows = program_rows("run %s --out $SCRATCH/accuracy", path);
+    g_assert_cmpstr(row_text(json_array_get(rows, 0), "status"), ==, "exhausted");
+    g_assert_cmpstr(row_text(json_array_get(rows, 1), "tuned"), ==, "yes");
+    assert_prints("1\n", "gradlab run %s --out $SCRATCH/accuracy | grep -c '^ *1 *missed the target'", path);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -188,5 +217,7 @@ int main(int argc, char **argv)
     g_test_add_func("/stopping/default", the_default_converges_unless_sgd_is_asked_for);
     g_test_add_func("/stopping/evaluate-every", looking_more_often_does_not_move_the_stop);
     g_test_add_func("/stopping/unchecked", a_report_tells_of_unchecked_convergence);
+    g_test_add_func("/stopping/target-looks", a_target_can_ask_for_several_looks);
+    g_test_add_func("/stopping/missed-accuracy", a_missed_accuracy_never_wins);
     return g_test_run();
 }

@@ -12,13 +12,28 @@ typedef struct {
     size_t count;
 } trace;
 
+/* How many points, up to each one, are averaged in its place. */
+static size_t window_of(const figure *self)
+{
+    return (size_t)MAX(1, json_integer_value(json_object_get(self->view.declared, "smooth")));
+}
+
+static double smoothed_y(const figure *self, row_set points, size_t at)
+{
+    size_t count = MIN(window_of(self), at + 1);
+    double sum = 0;
+    for (size_t back = 0; back < count; back++)
+        sum += self->view.y->numbers[points.rows[at - back]];
+    return sum / (double)count;
+}
+
 static trace trace_of(const figure *self, size_t run)
 {
     results *from = self->view.results;
     row_set points = from->points[run];
     trace made = {results_new(from, double, points.count), results_new(from, double, points.count), 0};
     for (size_t i = 0; i < points.count; i++) {
-        double x = self->view.x->numbers[points.rows[i]], y = self->view.y->numbers[points.rows[i]];
+        double x = self->view.x->numbers[points.rows[i]], y = smoothed_y(self, points, i);
         if (axis_can_show(&self->chart->x, x) && isfinite(y)) {
             made.x[made.count] = x;
             made.y[made.count++] = y;
@@ -105,8 +120,10 @@ static void add_curve(figure *self, row_set runs)
 static void add_target(figure *self, row_set runs, guint first_mark)
 {
     results *from = self->view.results;
-    if (!from->target || !g_str_equal(self->view.y->name, "objective") ||
-        runs_along(from, runs, from->target).count > 1 || isnan(from->target->numbers[runs.rows[0]]))
+    const field *target = g_str_equal(self->view.y->name, "objective")       ? from->target
+                          : g_str_equal(self->view.y->name, "test_accuracy") ? from->target_accuracy
+                                                                             : NULL;
+    if (!target || runs_along(from, runs, target).count > 1 || isnan(target->numbers[runs.rows[0]]))
         return;
     double left = NAN, right = NAN;
     for (guint m = first_mark; m < self->chart->marks->len; m++) {
@@ -117,8 +134,8 @@ static void add_target(figure *self, row_set runs, guint first_mark)
         }
     }
     chart_mark *line = chart_add_mark(self->chart, MARK_GUIDE, LOOK_NEUTRAL);
-    chart_add_point(line, fmax(left, self->chart->x.low), from->target->numbers[runs.rows[0]]);
-    chart_add_point(line, fmin(right, self->chart->x.high), from->target->numbers[runs.rows[0]]);
+    chart_add_point(line, fmax(left, self->chart->x.low), target->numbers[runs.rows[0]]);
+    chart_add_point(line, fmin(right, self->chart->x.high), target->numbers[runs.rows[0]]);
     chart_add_key(self->chart, "target", LOOK_NEUTRAL, MARK_GUIDE);
 }
 
@@ -138,12 +155,15 @@ static bool begin(figure *self, GError **error)
         return false;
     figure_measure(&self->chart->x, self->view.x);
     figure_measure(&self->chart->y, self->view.y);
+    if (window_of(self) > 1)
+        g_string_append_printf(self->caption, "Each point is the mean of a run's last %zu. ",
+                               window_of(self));
     return true;
 }
 
 const figure_kind figure_convergence = {
     .about = {"convergence", "the runs' curves, with a band over seeds"},
-    .view = {.required = "x", .optional = "y log x_range y_range", .of_curves = true},
+    .view = {.required = "x", .optional = "y log x_range y_range smooth", .of_curves = true},
     .begin = begin,
     .add_panel = add_curves,
 };
