@@ -72,12 +72,9 @@ static json_t *method_of(const training *run)
     const training_settings *settings = &run->settings;
     /* Only the leaders of islands have outer state, so other islands are another method. */
     json_t *islands = settings->roles.islands ? json_integer(settings->roles.islands) : NULL;
-    /* A federation's server comes after its seats. */
-    json_t *seats = training_method(settings)->federation ? json_integer(settings->roles.workers) : NULL;
-    return json_pack("{ss si sI ss? so* so*}", "name", training_method(settings)->about.name, "workers",
+    return json_pack("{ss si sI ss? so*}", "name", training_method(settings)->about.name, "workers",
                      settings->workers, "steps_per_pass", (json_int_t)run->steps_per_pass, "rule",
-                     server_rule_of(run) ? server_rule_of(run)->name : NULL, "islands", islands, "seats",
-                     seats);
+                     server_rule_of(run) ? server_rule_of(run)->name : NULL, "islands", islands);
 }
 
 /* The data and the penalty decide it. */
@@ -292,12 +289,26 @@ static bool read_workers_of_format1(training *run, bool same_method, wire_reader
     return !file.broken;
 }
 
+/* Only a federation's server remembers anything. It comes after the seats, whose number may have changed. */
+static bool read_federation(training *run, const json_t *description, wire_reader memories)
+{
+    wire_reader last = {0};
+    while (memories.left && !memories.broken)
+        last = wire_get_block(&memories);
+    GBytes *memory = memories.broken ? NULL : read_memory(run, description, last);
+    if (memory)
+        training_state_set(run->start->memories, run->settings.roles.workers, memory);
+    return memory;
+}
+
 static bool read_workers(training *run, const json_t *description, bool same_method, wire_reader file)
 {
     wire_reader locals = wire_get_block(&file), memories = wire_get_block(&file);
     for (int shard = 0; shard < run->settings.workers && trainer_of(&run->settings)->save; shard++)
         if (!read_local(run, shard, &locals))
             return false;
+    if (same_method && training_method(&run->settings)->federation)
+        return !file.broken && read_federation(run, description, memories);
     for (guint role = 0; same_method && memories.left && role < run->start->memories->len; role++) {
         if (server_rule_of(run) && (int)role == run->servers.workers)
             return read_servers(run, memories) && !file.broken;

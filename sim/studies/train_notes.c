@@ -68,6 +68,16 @@ static bool learnt_alone(const training *job)
            job->servers.budget_Bps == 0 && clocks > 1 && job->current->max_staleness + 1 >= clocks;
 }
 
+static bool all_missed(const training *job)
+{
+    int with_samples = 0;
+    for (int client = 0; job->current->missed && client < job->settings.workers; client++)
+        with_samples += job->shard_samples[client] > 0;
+    return job->current->missed &&
+           job->current->missed ==
+               job->current->rounds * MIN(with_samples, job->settings.clients.participation);
+}
+
 /* Of a codec that needs shapes. */
 static void note_no_saving(const trial *run, const training *job)
 {
@@ -102,6 +112,8 @@ void train_note_outcome(const trial *run, const training *job)
                  "features may hide it, so there is no gap, and the run cannot be said to converge");
     note_rounding(run, job);
     note_no_saving(run, job);
+    if (all_missed(job))
+        trial_note(run, "no client answered in time, so the model never changed; give a longer --deadline");
     if (learnt_alone(job))
         trial_note(run, "a worker finished without hearing from the others, so it learnt from its own data "
                         "alone; give a lower --staleness");

@@ -149,6 +149,21 @@ static void rounds_resume_and_ignore_timing(void)
                       choices[i]);
 }
 
+/* A deadline doubles the ranks, and one that every client meets changes nothing else. */
+static void resuming_on_other_ranks_keeps_what_was_learnt(void)
+{
+    assert_prints(
+        "", "cd $SCRATCH && train() { " HEART "--method scaffold \"$@\" >log; } && "
+            "train --rounds 20 --output whole.csv && train --rounds 7 --checkpoint few && "
+            "train --rounds 20 --resume few --deadline 1h --output resumed.csv && cmp whole.csv resumed.csv");
+}
+
+static void a_deadline_that_nobody_meets_is_noted(void)
+{
+    assert_exits(0, "no client answered in time", HEART "--method fedavg --deadline 1us");
+    assert_prints("", HEART "--method fedavg --deadline 1s 2>&1 >/dev/null");
+}
+
 static void impossible_federations_are_refused(void)
 {
     assert_exits(2, "more than the 30 clients", HEART "--method fedavg --participation 31");
@@ -170,6 +185,8 @@ int main(int argc, char **argv)
     g_test_add_func("/federated/times", rounds_take_the_time_of_their_links);
     g_test_add_func("/federated/deadline", a_deadline_leaves_out_the_slow);
     g_test_add_func("/federated/resume", rounds_resume_and_ignore_timing);
+    g_test_add_func("/federated/resume-on-other-ranks", resuming_on_other_ranks_keeps_what_was_learnt);
+    g_test_add_func("/federated/hopeless-deadline", a_deadline_that_nobody_meets_is_noted);
     g_test_add_func("/federated/refusals", impossible_federations_are_refused);
     return g_test_run();
 }
