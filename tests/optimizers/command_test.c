@@ -41,11 +41,11 @@ static void a_servers_state_resumes_on_other_servers(void)
                       whole);
 }
 
-/* With one worker and steps of 1, its update is the negative gradient, and so is a round's move. */
+/* With steps of 1, a clock's updates add up to the negative gradient, and so does a round's mean move. */
 static void the_three_places_agree(void)
 {
     const char *run =
-        "train logistic --data experiments/data/heart_scale --workers 1 --batch full --passes 12";
+        "train logistic --data experiments/data/heart_scale --workers 4 --batch full --passes 12";
     for (const char *const *rule = (const char *[]){"momentum", "nesterov", "adam", NULL}; *rule; rule++) {
         double local = objective_of(
             program_rows("%s --method gd --optimizer %s --step 0.05 --momentum 0.8", run, *rule));
@@ -53,7 +53,8 @@ static void the_three_places_agree(void)
             "%s --method diloco --step 1 --outer-optimizer %s --outer-step 0.05 --outer-momentum 0.8", run,
             *rule));
         double served = objective_of(program_rows(
-            "%s --method ps --step 1 --server-rule %s --reach 0.05 --server-momentum 0.8", run, *rule));
+            "%s --method ps --servers 2 --step 1 --server-rule %s --reach 0.05 --server-momentum 0.8", run,
+            *rule));
         g_assert_cmpfloat(local, <, 0.9 * log(2));
         g_assert_cmpfloat_with_epsilon(outer, local, 1e-12);
         g_assert_cmpfloat_with_epsilon(served, local, 1e-12);

@@ -69,13 +69,14 @@ static void revision_treats_unseen_updates_as_one(void)
     }
 }
 
-/* With bias correction, Adam moves by its whole step along a constant gradient. After n such steps momentum
- * has a velocity of (1 - 0.9^n) / 0.1 gradients. */
+/* With bias correction, Adam moves by its whole step along a constant gradient, which is the sum of the three
+ * workers' updates. After n such steps momentum has a velocity of (1 - 0.9^n) / 0.1 gradients. */
 static void any_optimizer_is_a_rule(void)
 {
     run_rule("adam", 3, true);
     for (int clock = 0; clock < CLOCKS; clock++)
-        g_assert_cmpfloat_with_epsilon(seen[clock], 3 * (clock + 1) * REACH * DELTA / (DELTA + 1e-8), 1e-12);
+        g_assert_cmpfloat_with_epsilon(seen[clock], (clock + 1) * REACH * 3 * DELTA / (3 * DELTA + 1e-8),
+                                       1e-12);
     run_rule("momentum", 1, false);
     for (int n = 1; n <= CLOCKS; n++)
         g_assert_cmpfloat_with_epsilon(seen[n - 1], REACH * DELTA * (10 * n - 90 * (1 - pow(0.9, n))), 1e-12);

@@ -20,7 +20,8 @@ typedef struct {
     /* Only for a rule that is `fused`: the factor by which clipping shortens the gradient, and the decay. */
     double gradient_scale, weight_decay;
 
-    /* On a server the tensor is one row of a table, and the gradient is a worker's update, negated. */
+    /* On a server the tensor is one row of a table, and the gradient is a worker's update, negated. In a
+     * synchronous run it is the sum of a clock's updates, unless the rule takes them `one_by_one`. */
     bool on_server;
     /* There, for a rule that `revises`: the sum of the row's earlier gradients that the worker had not seen.
      * Otherwise it has no cells. */
@@ -39,6 +40,7 @@ typedef struct {
     bool decouples_decay; /* weight decay shrinks the parameters, instead of adding to the gradient */
     bool fused;           /* it clips and decays in its own pass over the cells, to save time */
     bool revises;         /* on a server it wants to know what each worker `missed` */
+    bool one_by_one;      /* a synchronous server steps on each worker's update, and not on their sum */
 
     /* Optional: how many times as far as plain SGD a constant gradient moves it. Automatic steps divide by
      * it. */

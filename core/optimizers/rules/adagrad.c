@@ -32,4 +32,5 @@ const gradlab_optimizer optimizer_adagrad = {
     .flops_per_cell = 6,
     .usual_step = 0.01,
     .anneals = true,
-    .fused = true};
+    .fused = true,
+    .one_by_one = true};

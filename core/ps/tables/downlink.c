@@ -37,6 +37,8 @@ ps_downlink *ps_downlink_new(const ps_config *config, ps_outbox *outbox, ps_upli
     downlink->subscribers = g_new0(uint64_t, ps_model_slots(rows) * subscriber_words(downlink));
     if (!uplink && !ps_rule_sums(&config->rule))
         downlink->optimizer = ps_optimizer_new(&config->rule, config->reach, rows, child_count);
+    if (downlink->optimizer && ps_is_synchronous(config))
+        ps_optimizer_step_by_clock(downlink->optimizer);
     for (int i = 0; i < child_count; i++)
         children[i].clock = children[i].held_clock = PS_START;
     ps_backlog_init(&downlink->changed, rows, downlink->last_sent, &config->priority,
@@ -222,6 +224,8 @@ static void advance(ps_downlink *downlink)
         downlink->laggards += downlink->children[i].clock == downlink->clock;
         apply_held(downlink, i);
     }
+    if (downlink->optimizer)
+        downlink->outbox->flops += ps_optimizer_end_clock(downlink->optimizer);
     if (downlink->uplink) {
         downlink->uplink->own_lead = lead_of(downlink);
         ps_uplink_advance(downlink->uplink, downlink->clock);

@@ -27,6 +27,10 @@ struct ps_optimizer {
     /* For a rule that revises, the state has each cell's total of updates. This is, for each child, the
      * part of that total which the child knows. */
     GPtrArray *known;
+    /* Where a clock's updates make one step: their sums, and the rows that have any, as ids and by slot. */
+    ps_model *sums;
+    GArray *summed;
+    bool *is_summed;
 };
 
 static ps_model *doubles_beside(const ps_model *model)
@@ -62,8 +66,20 @@ ps_optimizer *ps_optimizer_new(const member_choice *rule, double reach, ps_model
     return self;
 }
 
+void ps_optimizer_step_by_clock(ps_optimizer *self)
+{
+    if (self->rule->one_by_one || self->rule->revises)
+        return;
+    self->sums = ps_model_like(self->values, self->values->shard, self->values->shards);
+    self->summed = g_array_new(false, false, sizeof(uint32_t));
+    self->is_summed = g_new0(bool, ps_model_slots(self->values));
+}
+
 void ps_optimizer_free(ps_optimizer *self)
 {
+    g_clear_pointer(&self->sums, ps_model_free);
+    g_clear_pointer(&self->summed, g_array_unref);
+    g_free(self->is_summed);
     g_free(self->update.gradient.cells);
     g_free(self->update.missed.cells);
     state_free(self->own_state);
@@ -123,7 +139,7 @@ static void shape_as_row(gradlab_tensor *tensor, void *cells, const ps_table_spe
     *tensor = (gradlab_tensor){cells, table->kind, table->columns, table->name, 1, {table->columns}};
 }
 
-double ps_optimizer_apply(ps_optimizer *self, int child, uint32_t id, ps_cells deltas)
+static double step_row(ps_optimizer *self, int child, uint32_t id, ps_cells deltas)
 {
     const gradlab_optimizer *rule = self->rule;
     const ps_table *table = ps_model_table_of(self->values, id);
@@ -143,6 +159,36 @@ double ps_optimizer_apply(ps_optimizer *self, int child, uint32_t id, ps_cells d
     subnormals_restore(usual);
     return rule->flops ? rule->flops(update->settings, &update->parameters)
                        : rule->flops_per_cell * deltas.count;
+}
+
+double ps_optimizer_apply(ps_optimizer *self, int child, uint32_t id, ps_cells deltas)
+{
+    if (!self->sums)
+        return step_row(self, child, id, deltas);
+    ps_row sum = ps_model_row(self->sums, id);
+    bool *is_summed = &self->is_summed[ps_model_slot(self->sums, id)];
+    if (*is_summed) {
+        sum.kind->add(sum, deltas);
+    } else {
+        ps_row_assign(sum, deltas);
+        g_array_append_val(self->summed, id);
+    }
+    *is_summed = true;
+    return 0;
+}
+
+double ps_optimizer_end_clock(ps_optimizer *self)
+{
+    if (!self->sums)
+        return 0;
+    double flops = 0;
+    for (guint i = 0; i < self->summed->len; i++) {
+        uint32_t id = g_array_index(self->summed, uint32_t, i);
+        flops += step_row(self, 0, id, ps_row_cells(ps_model_row(self->sums, id)));
+        self->is_summed[ps_model_slot(self->sums, id)] = false;
+    }
+    g_array_set_size(self->summed, 0);
+    return flops;
 }
 
 void ps_optimizer_sent(ps_optimizer *self, int child, uint32_t id)
