@@ -16,8 +16,10 @@ static void run_round(gradlab_replica *self)
 
 static bool resolve(training_settings *settings, const dataset *data, GError **error)
 {
-    compression_resolve(&settings->exchange.how,
-                        training_averages_steps(settings) ? FEEDBACK_RESET : FEEDBACK_CLASSIC);
+    /* Error reset must know where the unsent gradients would have led, which an adaptive rule hides. */
+    const gradlab_optimizer *rule = settings->local.rule.member;
+    bool resets = training_averages_steps(settings) || rule->usual_step == 0;
+    compression_resolve(&settings->exchange.how, resets ? FEEDBACK_RESET : FEEDBACK_CLASSIC);
     return averaging_resolve(settings, data, error);
 }
 

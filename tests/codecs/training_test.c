@@ -67,6 +67,15 @@ static void feedback_helps_backup_workers(void)
     g_assert_cmpfloat(number_at(rows, 2, "gap"), <, number_at(rows, 0, "gap") / 5);
 }
 
+/* A cell of random-k waits ten steps on average. Under classic feedback its gradients are that stale. */
+static void default_feedback_keeps_momentum_stable(void)
+{
+    g_autoptr(json_t) rows = program_rows(
+        "train mlp --data generated:images --shape 32 --batch 8 --rounds 150 --optimizer momentum "
+        "--step 0.025 --compress random-k --feedback auto,classic");
+    g_assert_cmpfloat(number_at(rows, 0, "objective"), <, number_at(rows, 1, "objective") / 3);
+}
+
 static void what_cannot_work_says_why(void)
 {
     assert_exits(2, "ps takes no --feedback ef21",
@@ -83,6 +92,7 @@ int main(int argc, char **argv)
     g_test_add_func("/training/powersgd", powersgd_learns_in_fewer_bytes_under_every_method);
     g_test_add_func("/training/backup/lossless", backup_workers_lose_nothing_to_a_full_encoding);
     g_test_add_func("/training/backup/feedback", feedback_helps_backup_workers);
+    g_test_add_func("/training/momentum", default_feedback_keeps_momentum_stable);
     g_test_add_func("/training/refusals", what_cannot_work_says_why);
     return g_test_run();
 }
