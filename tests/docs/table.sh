@@ -42,6 +42,17 @@ league)
                max(bytes) filter (where platform = '1gbe' and stragglers = 'none') / 1e6)
            from medians group by series order by min(place)" league
     ;;
+gpt-diloco)
+    # A run in one site counts only if it repeats the settings that tuning chose across regions.
+    query "with best as (select series, platform, step, warmup, outer_momentum, min(0 + test_loss) least,
+                   max(0 + test_loss) most, $(middle test_loss), $(middle simulated_s), $(middle bytes)
+               from [gpt-diloco] where tuned = 'yes' group by series having count(*) = 3)
+           select printf('| %s | %.2f (%.2f-%.2f) | %.0f | %s | %.0f |', far.series, far.test_loss, far.least, far.most,
+               far.simulated_s, coalesce(cast(round(near.simulated_s) as integer), '-'), far.bytes / 1e6)
+           from best far left join best near on near.series = far.series || ', one site'
+               and (near.step, near.warmup, near.outer_momentum) = (far.step, far.warmup, far.outer_momentum)
+           where far.platform = 'geo' order by far.simulated_s desc" gpt-diloco
+    ;;
 validation)
     query "select printf('| %s | %d | %.1f%% | %.0f%% |', hosts, total, avg(error) filter (where abs(2 * place - total - 1) <= 1), max(error))
            from (select hosts, 100 * abs(relative_error) error, count(*) over (partition by hosts) total,
