@@ -38,7 +38,7 @@ set_target_properties(probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_
 target_link_libraries(probe PRIVATE simulator)
 add_dependencies(test_support probe)
 
-foreach(source program/cases.c plugins/faulty.c plugins/misuser.c)
+foreach(source program/cases.c plugins/faulty.c plugins/methods.c plugins/misuser.c)
     cmake_path(GET source STEM name)
     add_library(${name} MODULE ${source})
     set_target_properties(${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -125,8 +125,8 @@ static void work(replica *self)
     const training *run = self->run;
     g_autofree uint32_t *items = g_new(uint32_t, self->student->item_count);
     g_autoptr(gradlab_state) sender = state_new();
-    double passes_done = (double)training_last_point(run->start)->samples / (double)run->data->samples;
-    for (int64_t taken = llround(passes_done * (double)run->steps_per_pass), pass = -1;; taken++) {
+    for (int64_t taken = run->start->passes * run->steps_per_pass + run->start->extra_steps, pass = -1;;
+         taken++) {
         monitor_send(self->net, &(monitor_report){.reporter = self->net->rank,
                                                   .aside = true,
                                                   .passes = taken / run->steps_per_pass,

@@ -104,7 +104,9 @@ void state_forget(gradlab_state *self, const char *name)
 gradlab_tensor gradlab_remember(gradlab_state *state, const char *name, gradlab_row_kind kind, size_t count)
 {
     if (!state || !name)
-        misuse("was given no %s", state ? "name" : "state; only encode, add and receive have one in a codec");
+        misuse("was given no %s", state ? "name"
+                                        : "state; a codec has one only in encode, add and receive, and never "
+                                          "if it sets takes_any_cells");
     if (kind != GRADLAB_DOUBLES && kind != GRADLAB_FLOATS)
         misuse("keeps only GRADLAB_DOUBLES and GRADLAB_FLOATS, and '%s' is neither", name);
     entry *found = find(state, name);

@@ -59,10 +59,13 @@ static void append_subjects(GArray *list, const option_section *section, const f
             continue;
         }
         first = list->len;
-        for (const gradlab_flag *flag = (*each)->flags; flag && flag->name; flag++)
-            append_copy(list, option_of_flag(flag), section->offset + offsetof(member_choice, settings),
-                        section->group->title)
-                ->subjects = (*each)->name;
+        for (const gradlab_flag *flag = (*each)->flags; flag && flag->name; flag++) {
+            option *made =
+                append_copy(list, option_of_flag(flag), section->offset + offsetof(member_choice, settings),
+                            section->group->title);
+            made->subjects = (*each)->name;
+            made->flag = flag->name;
+        }
     }
 }
 
@@ -187,9 +190,10 @@ bool options_fill(const GArray *list, const member *subject, const json_t *given
                   option_setter *set, void *context, GError **error)
 {
     filling self = {subject, given, {subject ? subject->presets : NULL}, 1, set, context};
-    /* First, since options for different subjects may share a field. */
+    /* First, since options for different subjects may share a field. Members' flags are left alone: those of
+     * others lie where the chosen one has fields of its own. */
     OPTIONS_FOREACH (each, list)
-        if (each->base_offset != OPTIONS_ELSEWHERE && !each->option->chooser &&
+        if (each->base_offset != OPTIONS_ELSEWHERE && !each->option->flag &&
             !option_applies(each->option, subject))
             option_unset(each->option, (char *)settings + each->base_offset);
     /* Members are chosen before the options that they may have presets for. */

@@ -84,7 +84,7 @@ typedef struct option {
     bool headed;   /* a table's heading gives even its default, as it does for every quantity with a unit */
     const char *slack; /* why sweeping it may change nothing even where it is read */
 
-    /* Of one that stands for a flag of the members that `chooser` chooses from. */
+    /* Of one that stands for a flag: of a subject, or of the members that `chooser` chooses from. */
     const struct option *chooser;
     const char *flag;
 } option;

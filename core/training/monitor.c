@@ -163,6 +163,11 @@ static report_header absorb(training_state *state, GBytes *report)
     return header;
 }
 
+static double passes_of(const training *run, int64_t passes, int64_t extra_steps)
+{
+    return (double)passes + (double)extra_steps / (double)run->steps_per_pass;
+}
+
 /* Workers that run ahead have their extra samples in the model too, so those count. */
 static training_point count_costs(const training *run, double now_s)
 {
@@ -176,8 +181,10 @@ static training_point count_costs(const training *run, double now_s)
     point.tally = net_tally_sum(point.tally, self->tallies, workers, self->reporters);
     double samples = 0;
     for (int worker = 0; worker < workers; worker++)
-        samples += self->progress[worker] * (double)run->shard_samples[worker];
-    point.samples = llround(samples);
+        samples +=
+            fmax(0, self->progress[worker] - passes_of(run, run->start->passes, run->start->extra_steps)) *
+            (double)run->shard_samples[worker];
+    point.samples += llround(samples);
     return point;
 }
 
@@ -218,7 +225,8 @@ static bool complete_point(training *run)
     point.samples = samples ? samples : point.samples;
     score(run, state, &point);
     g_array_append_val(state->curve, point);
-    state->cut_short = mid_round || (state->ticks >= run->settings.stop.limit && state->ticks < scheduled);
+    state->cut_short = mid_round || (training_is_at_limit(&run->settings, state->ticks, state->passes) &&
+                                     state->ticks < scheduled);
     run->status = stopping_status(run, state, cut);
     return !cut || run->status == TRAINING_DIVERGED || !run->on_cut || run->on_cut(run, run->context);
 }
@@ -238,8 +246,7 @@ bool monitor_observe(void *context, int rank, const void *data, size_t size_byte
     self->tallies[rank] = header->tally;
     run->current->max_staleness = MAX(run->current->max_staleness, header->max_staleness);
     if (header->reporter < run->settings.roles.workers)
-        self->progress[header->reporter] =
-            (double)header->passes + (double)header->extra_steps / (double)run->steps_per_pass;
+        self->progress[header->reporter] = passes_of(run, header->passes, header->extra_steps);
     if (header->aside) {
         set_aside(self, header->reporter);
     } else {

@@ -28,6 +28,7 @@ replica *replica_new(const training *run, net *self)
 void replica_free(replica *self)
 {
     g_clear_pointer(&self->network, exchange_free);
+    g_clear_pointer(&self->other_networks, g_hash_table_unref);
     g_clear_pointer(&self->student, learner_free);
     ps_worker_free(self->worker);
     ps_model_free(self->model);
@@ -139,6 +140,7 @@ static bool run_round(replica *self, void (*round)(replica *self))
         keep_short_round(self);
     self->weight = self->student ? training_share(run, self->net->rank) : 0;
     self->averages = 0;
+    self->fresh = !state_has(self->state, "method");
     round(self);
     replica_pay(self);
     self->rounds++;

@@ -17,6 +17,7 @@ struct gradlab_replica {
     learner *student; /* NULL on a coordinator */
 
     int64_t rounds;                     /* done */
+    bool fresh;                         /* the method has no state yet */
     int64_t first_step, step, end_step; /* of this round, and its current batch */
     int64_t looked_step;                /* the last for which the optimizer has looked ahead */
     double unpaid_flops;   /* paid with the next exchange, so that its buckets can overlap them */
@@ -24,8 +25,9 @@ struct gradlab_replica {
     double weight;         /* of this worker in the next average */
     int64_t averages;      /* in this round */
 
-    exchange *network; /* NULL until the first average */
-    void *spares[2];   /* each NULL, or room for the model */
+    exchange *network;          /* NULL until the first average */
+    GHashTable *other_networks; /* by the name of a vector that the method also averages; or NULL */
+    void *spares[2];            /* each NULL, or room for the model */
     collective_scratch scratch;
     void *own; /* for a protocol with a `run` of its own */
 };

@@ -45,6 +45,7 @@ gradlab_round gradlab_this_round(gradlab_replica *self)
                            .worker = rank,
                            .workers = settings->workers,
                            .number = self->rounds,
+                           .fresh = self->fresh,
                            .steps = (int)(self->end_step - self->first_step),
                            .share = training_share(self->run, rank),
                            .rate = learner_rate(self->student, current_step(self)),
@@ -236,10 +237,30 @@ static uint64_t next_index(replica *self)
     return (uint64_t)self->first_step + ((uint64_t)self->averages++ << 40);
 }
 
+/* Each vector that a method averages has its own error feedback and its own state in the codec. The first
+ * exchange serves the round's main one: its move, or the gradient of its only batch. */
+static exchange *network_for(replica *self, const gradlab_tensor *update)
+{
+    bool is_gradient = update->cells == self->student->gradient;
+    if (update->cells == self->spares[1] || (is_gradient && self->run->settings.local_steps == 1))
+        return network_of(self);
+    g_autofree char *name = g_strconcat("of ", is_gradient ? "the gradient" : update->name, NULL);
+    if (!self->other_networks)
+        self->other_networks =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)exchange_free);
+    exchange *found = g_hash_table_lookup(self->other_networks, name);
+    if (!found) {
+        found = exchange_new(self->run->exchange, self->net,
+                             state_branch(state_branch(self->state, "exchange"), name));
+        g_hash_table_insert(self->other_networks, g_steal_pointer(&name), found);
+    }
+    return found;
+}
+
 void gradlab_average(gradlab_replica *self, const gradlab_tensor *update)
 {
     REQUIRE_WHOLE_MODEL(self, update);
-    replica_sum(self, network_of(self), next_index(self), sent_weight(self), update);
+    replica_sum(self, network_for(self, update), next_index(self), sent_weight(self), update);
 }
 
 typedef struct {
@@ -283,6 +304,19 @@ gradlab_tensor replica_average_gradient(replica *self)
     return gradient;
 }
 
+/* Where the model only stands in for a larger one, a tensor of more than a few cells is taken for a part of
+ * it. It then travels as that part would, and carries nothing. */
+static gradlab_tensor as_it_travels(const replica *self, const gradlab_tensor *tensor)
+{
+    enum { FEW_CELLS = 16 };
+    size_t stand_in = self->run->layout.stand_in_cells;
+    if (!stand_in || tensor->count <= FEW_CELLS)
+        return *tensor;
+    return tensor_vector(
+        NULL, GRADLAB_FLOATS,
+        (size_t)ceil((double)tensor->count * (double)stand_in / (double)self->parameters.count));
+}
+
 void gradlab_sum(gradlab_replica *self, const gradlab_tensor *tensor)
 {
     REQUIRE_REPLICA(self);
@@ -290,15 +324,16 @@ void gradlab_sum(gradlab_replica *self, const gradlab_tensor *tensor)
         misuse("needs a tensor with cells");
     const training_settings *settings = &self->run->settings;
     collective_request request = training_collective(settings, settings->workers);
-    request.count = tensor->count;
-    request.reduction = tensor->kind == GRADLAB_DOUBLES ? &gradlab_sum_double : &gradlab_sum_float;
-    request.flops_per_element = 1;
+    gradlab_tensor summed = as_it_travels(self, tensor);
+    request.count = summed.count;
+    request.reduction = summed.kind == GRADLAB_DOUBLES ? &gradlab_sum_double : &gradlab_sum_float;
+    request.flops_per_element = summed.cells ? 1 : 0;
     collective_plan plan;
     g_autoptr(GError) error = NULL;
     if (!collective_plan_init(&plan, &collective_allreduce, NULL, &request, &error))
         misuse("cannot sum this tensor: %s", error->message);
     replica_pay(self);
-    collective_run(&plan, self->net, tensor->cells, &self->scratch);
+    collective_run(&plan, self->net, summed.cells, &self->scratch);
 }
 
 void replica_transfer(replica *self, const net_transfer *transfers, int count)
@@ -323,8 +358,9 @@ void gradlab_swap(gradlab_replica *self, int to, const gradlab_tensor *sent, int
                    peer);
         if (!has_cells(tensor))
             misuse("needs a tensor with cells to %s", sending ? "send" : "receive into");
+        gradlab_tensor moved = as_it_travels(self, tensor);
         transfers[count++] =
-            (net_transfer){peer, sending, tensor->count * gradlab_cell_bytes(tensor->kind), tensor->cells};
+            (net_transfer){peer, sending, moved.count * gradlab_cell_bytes(moved.kind), moved.cells};
     }
     if (count == 2 && sent->cells == received->cells)
         misuse("cannot receive into the tensor that it sends");

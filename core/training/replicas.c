@@ -69,4 +69,10 @@ double replicas_average_s(const training *run, const collective_rates *rates, co
     return replicas_exchange_s(run->exchange, rates);
 }
 
-const protocol protocol_replicas = {.resolve = replicas_resolve, .plan = replicas_plan, .run = replicas_run};
+static bool resolve(training_settings *settings, const dataset *data, GError **error)
+{
+    settings->sharing.sized_by_cells = true;
+    return replicas_resolve(settings, data, error);
+}
+
+const protocol protocol_replicas = {.resolve = resolve, .plan = replicas_plan, .run = replicas_run};

@@ -54,7 +54,9 @@ static bool resolve_method(training_settings *settings, const dataset *data, GEr
     const member *chosen = &training_method(settings)->about;
     const trainer *kernels = trainer_of(settings);
     if (compression_encodes(&settings->exchange.how) && !member_reads(chosen, "compress"))
-        return fail_input(error, "%s sends whole models, so it takes no --compress", chosen->name);
+        return fail_input(error,
+                          "--method %s does not send its updates through a codec, so it takes no --compress",
+                          chosen->name);
     if (!member_reads(chosen, "buckets"))
         settings->exchange.buckets = 1;
     /* Single samples are too noisy a guide for data that are hard enough to need another basis. */
@@ -83,9 +85,10 @@ static bool check_steps(const training_settings *settings, GError **error)
     if (kernels->gradient || (kernels->descend && optimizer_is_plain(&settings->local)))
         return true;
     if (settings->batch > 1)
-        return fail_input(
-            error, "%s learns a sample at a time, so it takes neither --method gd nor a --batch above 1",
-            name);
+        return fail_input(error,
+                          "%s learns a sample at a time, so it takes no --batch above 1, nor a method such "
+                          "as gd whose default is full batches",
+                          name);
     return training_steps_by_sample(settings) ||
            fail_input(error,
                       "%s has a step of its own and no gradient, so it takes no other --optimizer, no "

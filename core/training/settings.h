@@ -58,9 +58,9 @@ typedef struct {
     bool seeks_minimum; /* nothing that the user chose shows an interest in steps on samples */
 
     bool by_rounds;
-    /* Set by training_new, in ticks: the limit, the least between two points that the user did not ask for,
-     * and that between the cuts of an asynchronous run. */
-    int64_t limit, least_gap, cut_gap;
+    /* Set by training_new, in ticks: the limit; the length that schedules expect; the least between two
+     * points that the user did not ask for; and that between the cuts of an asynchronous run. */
+    int64_t limit, span, least_gap, cut_gap;
 } stopping_settings;
 
 /* What the run knows of its platform, for pacing and for choosing collectives. */
@@ -87,12 +87,13 @@ typedef struct {
 
 /* How a worker's tables are shared, which is all that a workload may know of the method. */
 typedef struct {
-    int copies;        /* of the model that learn apart */
-    int shards;        /* over which rows are spread */
-    int sums_per_pass; /* times that the others' updates are added to them; 0 where models are averaged */
-    bool interrupted;  /* rows come and go between two of those times */
-    bool droppable;    /* a late step may be thrown away */
-    bool atomic;       /* other threads write to them */
+    int copies;          /* of the model that learn apart */
+    int shards;          /* over which rows are spread */
+    int sums_per_pass;   /* times that the others' updates are added to them; 0 where models are averaged */
+    bool interrupted;    /* rows come and go between two of those times */
+    bool droppable;      /* a late step may be thrown away */
+    bool sized_by_cells; /* the method sends vectors of its own, whose sizes follow the count of cells */
+    bool atomic;         /* other threads write to them */
 } table_sharing;
 
 typedef struct {

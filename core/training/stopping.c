@@ -196,7 +196,7 @@ static training_status status_with(const training *run, const training_state *st
                                    training_status by_progress)
 {
     const training_point *last = training_last_point(state);
-    bool at_end = last->ticks >= run->settings.stop.limit;
+    bool at_end = training_is_at_limit(&run->settings, last->ticks, last->passes);
     if (has_diverged(run, state, at_end))
         return TRAINING_DIVERGED;
     if (has_reached(run, state))

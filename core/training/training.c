@@ -108,15 +108,26 @@ static void count_in_ticks(training *run)
 {
     stopping_settings *stop = &run->settings.stop;
     double per_pass = stop->by_rounds ? training_rounds_per_pass(run) : 1;
-    stop->limit = stop->passes;
+    stop->limit = stop->span = stop->passes;
     stop->least_gap = 1;
     stop->cut_gap = (int64_t)ceil((double)stop->checkpoint_every * per_pass);
     run->steps = stop->passes * run->steps_per_pass;
     if (!stop->by_rounds)
         return;
-    double most_rounds = stop->passes ? ceil((double)stop->passes * per_pass - 1e-6) : INFINITY;
-    stop->limit = (int64_t)(stop->rounds ? fmin((double)stop->rounds, most_rounds) : most_rounds);
-    run->steps = llround((double)stop->limit / per_pass * (double)run->steps_per_pass);
+    const training_state *start = run->start;
+    bool is_federated = training_method(&run->settings)->federation;
+    int64_t first_step = start->passes * run->steps_per_pass + start->extra_steps;
+    double done = is_federated && start->curve->len
+                      ? (double)training_last_point(start)->samples / (double)run->data->samples
+                      : (double)first_step / (double)run->steps_per_pass;
+    double left = stop->passes ? fmax(0, ceil(((double)stop->passes - done) * per_pass - 1e-6)) : INFINITY;
+    double most = stop->rounds ? (double)stop->rounds : INFINITY;
+    stop->span = (int64_t)fmin(most, (double)start->rounds + left);
+    /* Sampled clients make passes at an uneven rate, so their server counts them. It gives up in the end,
+     * since a deadline can keep them from making any. */
+    stop->limit = is_federated ? (int64_t)fmin(most, (double)start->rounds + 100 * left) : stop->span;
+    run->steps =
+        first_step + llround((double)(stop->span - start->rounds) / per_pass * (double)run->steps_per_pass);
     /* Scoring a sample costs about a third of learning from it, and should not outweigh the learning. */
     double scored = stop->evaluate_on ? fmin(1, (double)stop->evaluate_on / (double)run->data->samples) : 1;
     stop->least_gap = (int64_t)ceil(scored * per_pass / 3);
@@ -151,15 +162,19 @@ training *training_new(const training_settings *settings, const dataset *data)
         run->data = kernels->precondition(settings, data);
     preconditioning_plan(run);
     deal(run);
-    count_in_ticks(run);
     run->start = training_state_new(ps_model_new(run->layout.tables, run->layout.table_count),
                                     settings->workers, training_reporters(settings));
+    count_in_ticks(run);
     run->tensors = tensor_of_table(&run->layout);
     kernels->initialize(run);
     count_step_flops(run);
     optimizer_settings *outer = &run->settings.outer;
-    if (outer->rule.member && !(outer->step > 0))
-        outer->step = optimizer_usual_step(outer->rule.member, run->joint_distance);
+    const gradlab_optimizer *rule = outer->rule.member;
+    /* An adaptive rule's step has the model's units. A method's preset for it is for a model of the usual
+     * size. */
+    if (rule && rule->usual_step > 0 && !(outer->step > 0 && training_given(settings, "outer-step")))
+        outer->step = optimizer_usual_step(rule, run->joint_distance) *
+                      (outer->step > 0 ? outer->step / rule->usual_step : 1);
     if (settings->roles.servers)
         configure_servers(run);
     if (protocol_of(settings)->plan)
@@ -194,6 +209,8 @@ static void run_rank(net *self, void *context)
 
 net_task training_task(training *run)
 {
+    /* Again, since the start may now be a checkpoint's. */
+    count_in_ticks(run);
     run->monitor = monitor_new(run);
     return (net_task){.ranks = run->settings.roles.ranks,
                       .context = run,

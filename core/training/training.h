@@ -179,6 +179,11 @@ static inline int64_t training_ticks(const training_settings *settings, int64_t 
     return settings->stop.by_rounds ? rounds : passes;
 }
 
+static inline bool training_is_at_limit(const training_settings *settings, int64_t ticks, int64_t passes)
+{
+    return ticks >= settings->stop.limit || (settings->stop.passes && passes >= settings->stop.passes);
+}
+
 /* The ranks, or threads, that report to the monitor and have state of their own. */
 static inline int training_reporters(const training_settings *settings)
 {

@@ -54,7 +54,8 @@ static double step_speed_flops(const training_settings *settings, double machine
 
 static training_layout lay_out(const training_settings *settings, G_GNUC_UNUSED const dataset *data)
 {
-    uint32_t rows = settings->sharing.shards;
+    /* Enough that a vector like the model, or a part of it, can be told from a few numbers. */
+    uint32_t rows = settings->sharing.sized_by_cells ? 1000 : settings->sharing.shards;
     return (training_layout){.tables = {{"stand-in", GRADLAB_DOUBLES, rows, 1}},
                              .table_count = 1,
                              .cells = rows,

@@ -18,7 +18,7 @@ static void run_round(gradlab_replica *self)
     gradlab_tensor model = gradlab_parameters(self);
     gradlab_tensor centre = gradlab_remember_like(now.state, "centre", &model);
     gradlab_tensor stretch = gradlab_remember_like(now.state, "stretch", &model);
-    if (now.number == 0)
+    if (now.fresh)
         gradlab_assign(&centre, 1, &model);
 
     gradlab_local_steps(self);

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { MOST_CURVES = 12, MOST_PANELS = 6, MOST_CHOSEN_CURVES = 20 };
+enum { MOST_CURVES = 12, MOST_CURVES_OF_ONE_AXIS = 24, MOST_PANELS = 6, MOST_CHOSEN_CURVES = 20 };
 
 static const field *with_numbers(results *from, const sheet *in, const char *name)
 {
@@ -84,7 +84,8 @@ static json_t *with_axes(results *from, const field *x, json_t *figure)
             size_t count = value_count(from, swept);
             if (swept == x || swept->tuned || swept->has_numbers != numeric)
                 continue;
-            bool fits_curves = curve_count * count <= MOST_CURVES,
+            bool fits_curves =
+                     curve_count * count <= (curve_count == 1 ? MOST_CURVES_OF_ONE_AXIS : MOST_CURVES),
                  fits_panels = panel_count * count <= MOST_PANELS;
             if (fits_curves && (curve_count == 1 || !fits_panels)) {
                 json_array_append_new(by, json_string(swept->name));
@@ -128,6 +129,16 @@ json_t *default_figures(results *from)
                                                                curve_axes[i][1], "x", x->name, "log",
                                                                span_of(&from->curves, x) > 200 ? "x" : "")));
     }
+    static const char *const accuracy_axes[][2] = {{"rounds", "accuracy-per-round"},
+                                                   {"bytes", "accuracy-per-byte"},
+                                                   {"simulated_s", "accuracy-per-second"}};
+    for (size_t i = 0; with_numbers(from, &from->curves, "test_accuracy") && i < G_N_ELEMENTS(accuracy_axes);
+         i++)
+        if (with_numbers(from, &from->curves, accuracy_axes[i][0]))
+            json_array_append_new(figures, with_axes(from, NULL,
+                                                     json_pack("{ss ss ss ss}", "kind", "convergence", "name",
+                                                               accuracy_axes[i][1], "x", accuracy_axes[i][0],
+                                                               "y", "test_accuracy")));
     const field *result = main_result(from);
     size_t drawn = 0;
     for (size_t i = 0; result && i < from->axes.count; i++)

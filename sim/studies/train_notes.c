@@ -83,7 +83,7 @@ static void note_no_saving(const trial *run, const training *job)
 {
     message_format format = training_messages(job);
     const gradlab_codec *codec = compression_codec(&format.how);
-    if (codec->takes_any_cells)
+    if (codec->takes_any_cells || job->layout.stand_in_cells)
         return;
     if (message_wire_bytes(&format) >= training_model_bytes(job))
         trial_note(run, "%s saves no bytes on this model, which has no matrix large enough",

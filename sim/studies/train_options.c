@@ -40,7 +40,7 @@ static const option_group data_options = {
                      "continue lda with --checkpoint and --resume",
          .splits = true},
         {"output", OPTION_OUTPUT, AT(output),
-         "write the learnt model: as safetensors for a neural network, and otherwise as CSV",
+         "write the learnt model: as CSV for linear, logistic, mf, lda and kan, and otherwise as safetensors",
          .read_by = &workloads},
         {0}}};
 

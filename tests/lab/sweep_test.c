@@ -98,7 +98,7 @@ static void test_idle_setting(void)
                   "--method $methods --staleness 3 --partition skewed --skew 0.5; done 2>&1 | grep note");
     assert_prints("note: sweeping fan_in changed no result\n",
                   HEART "--workers 2 --aggregate direct,tree --fan-in 2,3 2>&1 | grep 'sweeping fan'");
-    assert_prints("6\n", HEART "--method all --format csv | tail -n +2 | wc -l");
+    assert_prints("11\n", HEART "--method all --format csv | tail -n +2 | wc -l");
 }
 
 /* The diverged runs report the least cost, and in the last series no run reaches the target. */

@@ -164,6 +164,20 @@ static void a_deadline_that_nobody_meets_is_noted(void)
     assert_prints("", HEART "--method fedavg --deadline 1s 2>&1 >/dev/null");
 }
 
+static void passes_are_counted_in_samples(void)
+{
+    g_autoptr(json_t) rows = program_rows("%s --method fedavg --step 0.001 --passes 10 --seed 1..4:+1",
+                                          HEART + strlen("gradlab "));
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        g_assert_cmpfloat_with_epsilon(row_number(json_array_get(rows, i), "passes"), 10.5, 0.5);
+    assert_prints(
+        "20\n",
+        "gradlab train logistic --data experiments/data/heart_scale --method gd --batch 8 --rounds 27 "
+        "--checkpoint $SCRATCH/other >/dev/null && gradlab train logistic --data "
+        "experiments/data/heart_scale "
+        "--method fedavg --passes 20 --resume $SCRATCH/other | awk 'END {print $2}'");
+}
+
 static void impossible_federations_are_refused(void)
 {
     assert_exits(2, "more than the 30 clients", HEART "--method fedavg --participation 31");
@@ -187,6 +201,7 @@ int main(int argc, char **argv)
     g_test_add_func("/federated/resume", rounds_resume_and_ignore_timing);
     g_test_add_func("/federated/resume-on-other-ranks", resuming_on_other_ranks_keeps_what_was_learnt);
     g_test_add_func("/federated/hopeless-deadline", a_deadline_that_nobody_meets_is_noted);
+    g_test_add_func("/federated/passes", passes_are_counted_in_samples);
     g_test_add_func("/federated/refusals", impossible_federations_are_refused);
     return g_test_run();
 }

@@ -42,10 +42,12 @@ typedef struct {
     const void *settings; /* the method's own */
     gradlab_state *state; /* this worker's */
     int worker, workers;
-    int64_t number;        /* of the round, from 0 */
-    int steps;             /* batches in it */
-    double share;          /* this worker's, of all samples */
-    double rate;           /* the step size for the current batch */
+    int64_t number; /* of the round, from 0 */
+    bool fresh;     /* the state starts empty in this round: the run's first, or the first after a resume with
+                       changes */
+    int steps;      /* batches in it */
+    double share;   /* this worker's, of all samples */
+    double rate;    /* the step size for the current batch */
     gradlab_random shared; /* the same on all workers, and new in each round */
     gradlab_random own;
 } gradlab_round;
@@ -71,7 +73,9 @@ gradlab_tensor gradlab_local_move(gradlab_replica *self);
 void gradlab_outer_step(gradlab_replica *self, const gradlab_tensor *move);
 
 /* Replaces a gradient or a move by the workers' mean, weighted by samples. It goes through --compress, with
- * --feedback and --buckets, if the method's `reads` has GRADLAB_EXCHANGE_OPTIONS. */
+ * --feedback and --buckets, if the method's `reads` has GRADLAB_EXCHANGE_OPTIONS. Vectors of
+ * different names have separate feedback. Codecs are made for changes: average a move, and not the model
+ * itself. */
 void gradlab_average(gradlab_replica *self, const gradlab_tensor *update);
 #define GRADLAB_EXCHANGE_OPTIONS "allreduce buckets backward-share compress feedback"
 

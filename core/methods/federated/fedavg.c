@@ -4,13 +4,12 @@
 const gradlab_method method_fedavg = {
     .about = {"fedavg",
               "federated averaging: sampled clients take steps alone, and a server averages their moves",
-              .reads = GRADLAB_FEDERATION_OPTIONS " deadline", .presets = "rounds=100"},
+              .reads = GRADLAB_FEDERATION_OPTIONS " deadline"},
     .federation = &(const gradlab_federation){0}};
 
 const gradlab_method method_fedadam = {
     .about = {"fedadam", "federated averaging whose server follows the mean move with Adam",
               .reads = GRADLAB_FEDERATION_OPTIONS " deadline",
-              .presets =
-                  "rounds=100 outer-optimizer=adam outer-step=0.01 outer-beta2=0.99 outer-epsilon=1e-3 "
-                  "outer-bias-correction=no"},
+              .presets = "outer-optimizer=adam outer-step=0.01 outer-beta2=0.99 outer-epsilon=1e-3 "
+                         "outer-bias-correction=no"},
     .federation = &(const gradlab_federation){0}};

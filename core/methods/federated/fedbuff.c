@@ -27,5 +27,5 @@ static double weight(const void *own, int64_t staleness)
 const gradlab_method method_fedbuff = {
     .about = {"fedbuff",
               "asynchronous federated learning: the server steps whenever a buffer of moves is full",
-              GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_FEDERATION_OPTIONS, .presets = "rounds=100"},
+              GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_FEDERATION_OPTIONS},
     .federation = &(const gradlab_federation){.buffer = buffer, .weight = weight}};

@@ -29,6 +29,5 @@ static bool corrects(const void *own)
 
 const gradlab_method method_fedprox = {
     .about = {"fedprox", "federated averaging whose clients are pulled back to the server's model",
-              GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_FEDERATION_OPTIONS " deadline",
-              .presets = "rounds=100"},
+              GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_FEDERATION_OPTIONS " deadline"},
     .federation = &(const gradlab_federation){.correct = correct, .corrects = corrects}};

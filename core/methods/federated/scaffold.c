@@ -29,5 +29,5 @@ static double finish(const gradlab_client *client)
 
 const gradlab_method method_scaffold = {
     .about = {"scaffold", "federated averaging whose clients correct their gradients for their own drift",
-              .reads = GRADLAB_FEDERATION_OPTIONS " deadline", .presets = "rounds=100"},
+              .reads = GRADLAB_FEDERATION_OPTIONS " deadline"},
     .federation = &(const gradlab_federation){.correct = correct, .finish = finish, .shares_vector = true}};

@@ -8,6 +8,8 @@ message_format federation_format(const training *run)
                             run->settings.seed};
 }
 
+enum { USUAL_ROUNDS = 100 };
+
 size_t federation_download_bytes(const training *run)
 {
     return training_model_bytes(run) * (1 + federation_of(&run->settings)->shares_vector);
@@ -88,6 +90,8 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
         settings->batch = trainer_of(settings)->prefers_full_batches ? TRAINING_FULL_BATCH : 1;
     if (hooks->buffer || !(clients->deadline_s > 0))
         clients->deadline_s = 0;
+    if (!settings->stop.passes && !settings->stop.rounds)
+        settings->stop.rounds = USUAL_ROUNDS;
     compression_resolve(&settings->exchange.how, FEEDBACK_RESET);
 
     double with_data = (double)MIN((size_t)settings->workers, data->items);

@@ -132,7 +132,7 @@ static void open_client(job *self, wire_reader model)
     student->steps_per_pass = ((int64_t)student->samples + settings->batch - 1) / settings->batch;
     int64_t steps = settings->local_steps ? settings->local_steps
                                           : settings->clients.local_passes * student->steps_per_pass;
-    student->steps = steps * settings->stop.limit;
+    student->steps = steps * settings->stop.span;
     self->first_step = steps * self->assigned.round;
     self->end_step = self->first_step + steps;
 

@@ -176,27 +176,39 @@ static void run_asynchronous_round(server *self)
     take_outer_step(self);
 }
 
+static int64_t passes_of(const server *self)
+{
+    return self->samples / (int64_t)self->run->data->samples;
+}
+
+static bool is_over(const server *self)
+{
+    return self->net->halted || training_is_at_limit(&self->run->settings, self->rounds, passes_of(self));
+}
+
 static void run_rounds(server *self)
 {
     const training *run = self->run;
     const training_settings *settings = &run->settings;
-    while (self->rounds < settings->stop.limit && !self->net->halted) {
+    while (!is_over(self)) {
         int64_t previous = self->rounds, point = monitor_next_point(settings, previous);
-        for (; self->rounds < point && !self->net->halted; self->rounds++) {
+        for (; self->rounds < point && !is_over(self); self->rounds++) {
             if (run->on_progress)
                 run->on_progress(run, (double)self->rounds / settings->roles.rounds_per_pass, run->context);
             sampler_begin_round(&self->sampler, self->rounds);
             (federation_of(settings)->buffer ? run_asynchronous_round : run_synchronous_round)(self);
         }
-        monitor_send(self->net, &(monitor_report){.reporter = self->net->rank,
-                                                  .cut = monitor_is_cut(settings, previous, point),
-                                                  .passes = self->samples / (int64_t)run->data->samples,
-                                                  .rounds = self->rounds,
-                                                  .samples = self->samples,
-                                                  .missed = (int64_t)*state_number(self->state, "missed"),
-                                                  .max_staleness = self->max_staleness,
-                                                  .model = self->model,
-                                                  .state = self->state});
+        monitor_send(self->net,
+                     &(monitor_report){.reporter = self->net->rank,
+                                       .cut = monitor_is_cut(settings, previous,
+                                                             is_over(self) ? settings->stop.limit : point),
+                                       .passes = passes_of(self),
+                                       .rounds = self->rounds,
+                                       .samples = self->samples,
+                                       .missed = (int64_t)*state_number(self->state, "missed"),
+                                       .max_staleness = self->max_staleness,
+                                       .model = self->model,
+                                       .state = self->state});
     }
 }
 

@@ -42,11 +42,19 @@ static bool changed_nothing(const json_t *rows, const json_t *axes, const char *
     g_autoptr(json_t) groups = group_rows(rows, axes, axis, NULL);
     const char *key;
     json_t *group;
-    json_object_foreach (groups, key, group)
-        for (size_t i = 1; i < json_array_size(group); i++)
-            if (!equal_but_for(json_array_get(group, 0), json_array_get(group, i), axis))
+    bool compared = false, alone = false;
+    json_object_foreach (groups, key, group) {
+        json_t *first = json_array_get(group, 0);
+        alone |= json_array_size(group) == 1;
+        for (size_t i = 1; i < json_array_size(group); i++) {
+            if (!equal_but_for(first, json_array_get(group, i), axis))
                 return false;
-    return json_object_size(groups) < json_array_size(rows);
+            compared |=
+                !json_equal(json_object_get(first, axis), json_object_get(json_array_get(group, i), axis));
+        }
+    }
+    /* A run can replace a setting that it does not read, which moves it to another group. */
+    return compared || !alone;
 }
 
 /* NULL if some run did read the setting. */
