@@ -85,6 +85,18 @@ static void describe_rows(sample_set *self, const examples *rows, const samples_
                                    rows->scales ? ", standardized" : "", NULL);
 }
 
+/* Whether some feature is so large that a step which suits it would leave the others unlearnt. */
+static bool has_large_feature(const examples *rows)
+{
+    const double most_mean_square = 1000;
+    g_autofree double *squares = g_new0(double, rows->features);
+    for (size_t entry = 0; entry < rows->offsets[rows->rows]; entry++)
+        if ((squares[rows->columns[entry]] += rows->values[entry] * rows->values[entry]) >
+            most_mean_square * (double)rows->rows)
+            return true;
+    return false;
+}
+
 static bool samples_from_rows(sample_set *self, const samples_request *request, input *first, GError **error)
 {
     if (!input_as_text(first, error))
@@ -99,7 +111,14 @@ static bool samples_from_rows(sample_set *self, const samples_request *request, 
     g_autoptr(examples) rows = examples_read(&wanted, error);
     if (!rows)
         return false;
-    if (request->standardize == SAMPLES_STANDARDIZE_ALL ||
+    bool unscaled =
+        request->standardize == SAMPLES_STANDARDIZE_TABLES && !rows->from_table && has_large_feature(rows);
+    if (unscaled)
+        g_ptr_array_add(
+            self->notes,
+            g_strdup(
+                "some features are large, so all are rescaled; --standardize no keeps them as they are"));
+    if (unscaled || request->standardize == SAMPLES_STANDARDIZE_ALL ||
         (request->standardize == SAMPLES_STANDARDIZE_TABLES && rows->from_table))
         examples_standardize_for_bias(rows);
     const char *name = name_of_all(request->sources);

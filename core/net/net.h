@@ -16,6 +16,7 @@
 #include "support/pool.h"
 
 #include <glib.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -103,6 +104,19 @@ static inline net_tally net_tally_sum(net_tally total, const net_tally *tallies,
     return total;
 }
 
+/* Of a message that is sent on behalf of a machine that the rank stands in for. */
+typedef struct {
+    double most_Bps; /* its rate, as if it also crossed a link of its own */
+    double until_s;  /* it is given up then, and delivered at once, for its receiver to see that it is late */
+} net_limits;
+
+#define NET_UNLIMITED ((net_limits){INFINITY, INFINITY})
+
+static inline bool net_is_limited(net_limits limits)
+{
+    return limits.most_Bps < INFINITY || limits.until_s < INFINITY;
+}
+
 typedef struct net net;
 
 /* Names a piece of work that a rank has queued. */
@@ -131,7 +145,7 @@ typedef struct {
      * size. */
     void (*send)(net *self, int peer, GBytes *message, uint64_t size_bytes);
     /* Optional. See net_send_as. */
-    void (*send_as)(net *self, int peer, GBytes *message, uint64_t size_bytes, double most_Bps);
+    void (*send_as)(net *self, int peer, GBytes *message, uint64_t size_bytes, net_limits limits);
     /* The oldest event, or a timeout at `deadline_s`: INFINITY waits for ever, and a time past only polls. */
     net_event (*next)(net *self, double deadline_s);
     /* Hands a copy of these bytes to the task's observer, in order for this rank. It costs no simulated time,
@@ -240,13 +254,12 @@ static inline void net_send(net *self, int peer, GBytes *message, uint64_t size_
     self->ops->send(self, peer, message, size_bytes);
 }
 
-/* Sends on behalf of a machine that the rank stands in for. A simulation carries `size_bytes`, even if the
- * message is longer, at no more than `most_Bps`, which may be INFINITY. Real machines send it all at their
- * own rate. */
-static inline void net_send_as(net *self, int peer, GBytes *message, uint64_t size_bytes, double most_Bps)
+/* A simulation carries `size_bytes`, even if the message is longer, and keeps to the limits. Real machines
+ * send it all, at their own rate. */
+static inline void net_send_as(net *self, int peer, GBytes *message, uint64_t size_bytes, net_limits limits)
 {
     if (self->ops->send_as)
-        self->ops->send_as(self, peer, message, size_bytes, most_Bps);
+        self->ops->send_as(self, peer, message, size_bytes, limits);
     else
         net_send(self, peer, message, MAX(size_bytes, g_bytes_get_size(message)));
 }

@@ -45,6 +45,10 @@ footprint training_footprint(const training_settings *settings, const dataset *d
         (double)layout.scratch_bytes +
         settings->roles.models_held * (double)layout.cells * (double)gradlab_cell_bytes(layout.tables->kind);
     double connections = simulated && settings->roles.servers ? footprint_of_connections(settings) : 0;
+    if (settings->roles.models_held > 4.0 * settings->roles.workers)
+        return (footprint){
+            models, "the state that each client keeps once it has worked (SCAFFOLD's control, or error "
+                    "feedback), which fewer --rounds or --workers reduce"};
     return (footprint){models + connections, models >= connections
                                                  ? "the workers' copies of the model"
                                                  : "the messages between each worker and each server"};

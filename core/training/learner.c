@@ -72,7 +72,8 @@ static stretch enter(learner *self, int64_t first_step, int64_t end_step)
         trainer_of(&run->settings)->begin_pass(self);
     }
     self->step = first_step;
-    self->pace = optimizer_schedule(&run->settings.local, first_step, self->steps);
+    self->pace = training_step_share(&run->settings) *
+                 optimizer_schedule(&run->settings.local, first_step, self->steps);
     return (stretch){sample_at(self->steps_per_pass, self->samples, first_step - origin),
                      sample_at(self->steps_per_pass, self->samples, end_step - origin)};
 }

@@ -16,7 +16,7 @@ typedef struct {
         steps;          /* the run's, unless a method whose workers do not keep in step changes them */
     int64_t pass, step; /* that it is in */
     double damping; /* the part of its own progress that the method keeps, for automatic steps to allow for */
-    double pace;    /* the share of a full step that the schedule gives this one */
+    double pace;    /* the share of a full step that the schedule and the method give this one */
     gradlab_state *state;      /* the optimizer's */
     void *gradient;            /* NULL until one is needed */
     atomic_size_t *ready_from; /* where set, a gradient lowers it to the first of its cells that are final */

@@ -39,6 +39,7 @@ typedef struct {
 /* Of a federated method. */
 typedef struct {
     int participation;                     /* clients that work at once; auto: all */
+    int buffer;                            /* the moves in a round of an asynchronous method */
     int local_passes;                      /* of a client in a round, unless `local_steps` are given */
     double deadline_s;                     /* from the start of a round; 0 for none */
     double speed_spread, bandwidth_spread; /* the most by which a client is slower than the fastest */
@@ -79,6 +80,7 @@ typedef struct {
     int coordinators;       /* ranks after the workers, which hold the whole model */
     int islands;            /* groups of workers that act as one between rounds; 0 where each acts alone */
     double rounds_per_pass; /* 0 where a round is `local_steps` steps */
+    double step_share;      /* of the automatic step that its workers take; 0 means 1 */
     double models_held;     /* about how many more copies of the model its state will come to */
     bool synchronous;       /* the result does not depend on timing, so every point is a consistent cut */
     bool exact;             /* with full batches, its steps follow the true gradient */

@@ -31,7 +31,9 @@ double training_step_size(const training *run, double taken)
         bool falls = run->joint_distance > 0 && !rule->anneals && training_is_noisy(&run->settings);
         return optimizer_usual_step(rule, run->joint_distance) / (falls ? sqrt(1 + taken / 10) : 1);
     }
-    double plain = kernels->automatic_step ? kernels->automatic_step(run, taken) : NAN;
+    double plain = kernels->automatic_step
+                       ? training_step_share(&run->settings) * kernels->automatic_step(run, taken)
+                       : NAN;
     return rule->gain ? plain / rule->gain(&local->rule.settings) : plain;
 }
 

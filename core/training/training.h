@@ -205,6 +205,11 @@ exchange_request training_exchange(const training_settings *settings, const trai
                                    const tensor_list *tensors);
 /* For updates that go from one rank to another. */
 message_format training_messages(const training *run);
+static inline double training_step_share(const training_settings *settings)
+{
+    return settings->local.step == 0 && settings->roles.step_share > 0 ? settings->roles.step_share : 1;
+}
+
 /* The share of its update that a worker sends, which automatic steps lower for a noisy encoding. */
 double training_damping(const training_settings *settings);
 

@@ -60,9 +60,9 @@ static void weigh(const bundles *self, const passage *each)
     }
     if (self->tcp && latency_s > 0)
         bridge_weigh_flow(each->flow, (latency_s + sending_s) / members,
-                          fmin(each->most_Bps, members * TCP_WINDOW_BYTES / (2 * latency_s)));
+                          fmin(each->limits.most_Bps, members * TCP_WINDOW_BYTES / (2 * latency_s)));
     else
-        bridge_weigh_flow(each->flow, 1 / members, each->most_Bps);
+        bridge_weigh_flow(each->flow, 1 / members, each->limits.most_Bps);
 }
 
 void bundles_reweigh(const bundles *self)
@@ -79,7 +79,7 @@ static bool start_flow(bundles *self, passage *each, double size_bytes)
         g_ptr_array_add(self->handles, each->links[i]->link);
     each->flow =
         bridge_start_flow((sg_link_t *)self->handles->pdata, each->there, each->count, size_bytes, each);
-    if (each->flow && (self->tcp || self->uncapped || each->bundle || each->most_Bps < INFINITY))
+    if (each->flow && (self->tcp || self->uncapped || each->bundle || each->limits.most_Bps < INFINITY))
         weigh(self, each);
     return each->flow;
 }
@@ -105,7 +105,7 @@ static void stop_bundle(bundle *joint, double now_s)
  * bandwidth would give a bundle no more. */
 static bool may_join(const bundles *self, const passage *each)
 {
-    bool joins = self->bundling && each->most_Bps == INFINITY && each->links[0]->passages > 0;
+    bool joins = self->bundling && !net_is_limited(each->limits) && each->links[0]->passages > 0;
     for (int i = 0; joins && i < each->count; i++)
         joins = !each->links[i]->about.unshared;
     return joins;
@@ -155,6 +155,13 @@ bool bundles_take_ended(bundles *self, GQueue *ended, double now_s)
             return false;
     }
     return true;
+}
+
+double bundles_give_up(bundles *self, passage *each, GQueue *ended)
+{
+    double left_bytes = bridge_cancel_flow(each->flow);
+    end(self, each, ended);
+    return left_bytes;
 }
 
 double bundles_left_bytes(const passage *each)

@@ -37,7 +37,7 @@ typedef struct {
 
     GQueue posted, latent, drained, ended; /* of passages; a drained one has just carried a load */
     GQueue sent;                           /* of tokens */
-    agenda latencies;
+    agenda latencies, expiries;
     GPtrArray *scratch;
 } flows;
 
@@ -77,7 +77,7 @@ static passage *post_passage(flows *self, int from, int to, uint64_t size_bytes,
     *each = (passage){.place.data = each,
                       .token = token,
                       .load_bytes = there.load_bytes,
-                      .most_Bps = INFINITY,
+                      .limits = NET_UNLIMITED,
                       .delay_s = there.latency_s * (self->tcp ? TCP_LATENCY_FACTOR : 1),
                       .handshake_bytes =
                           sockets_handshake_bytes(layout_sockets(self->machines, from, to), size_bytes),
@@ -101,11 +101,17 @@ static void start_transfer(fabric *base, int from, int to, uint64_t size_bytes, 
     post_passage((flows *)base, from, to, size_bytes, token);
 }
 
-static void start_capped(fabric *base, int from, int to, uint64_t size_bytes, double most_Bps, void *token)
+static void start_limited(fabric *base, int from, int to, uint64_t *size_bytes, net_limits limits,
+                          void *token)
 {
-    passage *each = post_passage((flows *)base, from, to, size_bytes, token);
-    if (each)
-        each->most_Bps = most_Bps;
+    flows *self = (flows *)base;
+    passage *each = post_passage(self, from, to, *size_bytes, token);
+    if (!each)
+        return;
+    each->limits = limits;
+    each->carried_bytes = size_bytes;
+    if (limits.until_s < INFINITY)
+        agenda_book(&self->expiries, &each->expiry, limits.until_s);
 }
 
 static void start_send(fabric *base, int from, int to, uint64_t size_bytes, bool announced, void *token)
@@ -141,6 +147,8 @@ static void carry_on(flows *self, passage *each)
     }
     if (each->load_bytes == 0 || !each->there) {
         backlogs_remove(&self->backlogs, each);
+        if (each->expiry.place)
+            agenda_cancel(&self->expiries, &each->expiry);
         g_queue_push_tail_link(&self->ended, &each->place);
     } else if (!bundles_add(&self->bundles, each, self->now_s)) {
         fail_in_bridge(self);
@@ -158,11 +166,8 @@ static void follow_profiles(flows *self)
     bundles_reweigh(&self->bundles);
 }
 
-/* Takes in all that has happened by the clock's time. */
-static void catch_up(flows *self)
+static void take_drained(flows *self)
 {
-    if (!bundles_take_ended(&self->bundles, &self->drained, self->now_s))
-        fail_in_bridge(self);
     for (GList *place; !self->fabric.error && (place = g_queue_pop_head_link(&self->drained));) {
         passage *each = place->data;
         each->load_bytes = 0;
@@ -170,6 +175,33 @@ static void catch_up(flows *self)
         each->bundle = NULL;
         carry_on(self, each);
     }
+}
+
+static void give_up_expired(flows *self)
+{
+    for (appointment *due; (due = agenda_take_due(&self->expiries, self->now_s));) {
+        passage *each = (passage *)((char *)due - offsetof(passage, expiry));
+        double left_share = 1;
+        if (each->flow) {
+            left_share = bundles_give_up(&self->bundles, each, &self->drained) / each->load_bytes;
+        } else {
+            agenda_cancel(&self->latencies, &each->due);
+            g_queue_unlink(&self->latent, &each->place);
+            g_queue_push_tail_link(&self->drained, &each->place);
+        }
+        *each->carried_bytes = (uint64_t)((double)*each->carried_bytes * (1 - fmin(left_share, 1)));
+    }
+    take_drained(self);
+}
+
+/* Takes in all that has happened by the clock's time. */
+static void catch_up(flows *self)
+{
+    if (!bundles_take_ended(&self->bundles, &self->drained, self->now_s))
+        fail_in_bridge(self);
+    take_drained(self);
+    if (!self->fabric.error)
+        give_up_expired(self);
     follow_profiles(self);
     for (passage *each;
          !self->fabric.error && (each = (passage *)agenda_take_due(&self->latencies, self->now_s));) {
@@ -187,7 +219,8 @@ static double advance(fabric *base, double until_s)
     catch_up(self);
     while (!base->error && !self->sent.length && !self->ended.length && !self->processors.ended.length &&
            self->now_s < until_s) {
-        double next_s = fmin(agenda_next_s(&self->latencies), processors_next_s(&self->processors));
+        double next_s = fmin(fmin(agenda_next_s(&self->latencies), agenda_next_s(&self->expiries)),
+                             processors_next_s(&self->processors));
         if (!bridge_step(fmin(until_s, next_s)))
             fail_in_bridge(self);
         self->now_s = simgrid_get_clock();
@@ -233,7 +266,7 @@ fabric *flows_new(layout *machines, GError **error)
     flows *self = g_new(flows, 1);
     const hosts *loaded = platform->file ? &self->hosts : NULL;
     *self = (flows){.fabric = {.start_transfer = start_transfer,
-                               .start_capped = start_capped,
+                               .start_limited = start_limited,
                                .start_work = start_work,
                                .advance = advance,
                                .arrived = arrived,
@@ -269,6 +302,7 @@ void flows_free(fabric *base)
     g_queue_clear(&self->sent);
     backlogs_clear(&self->backlogs);
     agenda_clear(&self->latencies);
+    agenda_clear(&self->expiries);
     g_ptr_array_unref(self->scratch);
     bundles_clear(&self->bundles);
     processors_clear(&self->processors);

@@ -1,6 +1,7 @@
 /* A transfer on its way through the fabric. */
 #pragma once
 
+#include "net/net.h"
 #include "simgrid/links.h"
 #include "virtual/agenda.h"
 
@@ -10,7 +11,10 @@ typedef struct {
     void *token;
     bridge_flow *flow;     /* NULL while another passage leads its bundle */
     struct bundle *bundle; /* NULL if it flows alone */
-    double load_bytes, most_Bps;
+    net_limits limits;
+    appointment expiry;
+    uint64_t *carried_bytes; /* the fabric's user's, if it has limits */
+    double load_bytes;
     double later_bytes; /* a second load, which follows once the sender has gone on */
     double delay_s, handshake_bytes;
     int from, to;

@@ -133,6 +133,8 @@ static bool execute(trial *run, const cluster *on, json_t *row, GError **error)
     job->context = &keeper;
     if (!ps_rule_sums(&job->servers.rule))
         row_set_number(row, "reach", job->servers.reach);
+    if (job->settings.clients.buffer)
+        row_set_count(row, "buffer", job->settings.clients.buffer);
     if (job->settings.outer.rule.member)
         row_set_number(row, "outer_step", job->settings.outer.step);
     if (job->settings.local.step == 0 && trainer_of(&job->settings)->gradient)

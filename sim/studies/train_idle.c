@@ -93,6 +93,10 @@ const char *train_why_idle(const trial *run, const char *name)
                                          "evaluate-every partition skew concentration",
                                          name))
         return "timing has no data, and learns nothing";
+    if (g_str_equal(name, "proximal") &&
+        (core->local_steps ? core->local_steps == 1
+                           : core->batch == TRAINING_FULL_BATCH && core->clients.local_passes == 1))
+        return "a client takes one step, from the server's own model; give more --local-steps";
     if (g_str_has_prefix(name, "client-") && !run->simulated)
         return "real machines have their own speeds";
     if (is_of_servers(name))

@@ -16,6 +16,9 @@ static bool sums_updates(const training *job)
 static char *cause_of_rise(const training *job)
 {
     const training_settings *settings = &job->settings;
+    if (settings->outer.rule.member && training_given(settings, "outer-step"))
+        return g_strdup_printf("--outer-step %g or the workers' own --step is too long; try smaller ones",
+                               settings->outer.step);
     if (settings->local.step > 0 && sums_updates(job))
         return g_strdup_printf(
             "the updates of its %d workers are summed, so --step %g acts like a step of up to "
@@ -124,5 +127,16 @@ void train_note_outcome(const trial *run, const training *job)
             "under ps each worker runs its own %s and sends its steps; for one %s on all the gradients, "
             "use --method gd, or --server-rule",
             rule->about.name, rule->about.name);
+    /* Too long a step kills a network's units, and its objective then does not rise. */
+    if (!training_workload(&job->settings)->trainer && job->settings.local.step > 0 && sums_updates(job))
+        trial_note(run,
+                   "ps sums the workers' steps where --step is given, and averages automatic ones; for the "
+                   "step of gd, divide --step by the --workers");
+    if (training_method(&job->settings)->federation &&
+        job->settings.clients.participation < job->settings.workers &&
+        (trial_given(run, "stragglers") || trial_given(run, "speed-spread")))
+        trial_note(
+            run, "--stragglers and --speed-spread slow the machines on which sampled clients take turns; for "
+                 "slow clients, give --client-speed-spread");
     note_rise(run, job);
 }

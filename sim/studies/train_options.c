@@ -96,24 +96,24 @@ static const option_group client_options = {
         {0}}};
 
 static const option_group optimizer_options = {
-    "Optimizer",
-    (const option[]){
-        {"optimizer", OPTION_MEMBER, AT(training.local.rule),
-         "how a gradient becomes a step; by default sgd, which is accelerated where gradients are exact",
-         .family = &optimizers, .chooses = true},
-        {"step", OPTION_NUMBER, AT(training.local.step),
-         "the step size, which is constant without a --schedule", .preset = "auto", .positive = true,
-         .specials = {{"auto", 0}}},
-        {"schedule", OPTION_WORD, AT(training.local.schedule),
-         "how the step falls to 0 by the end of the run", .preset = "constant",
-         .words = (const char *const[]){"constant", "cosine", "linear", NULL}},
-        {"warmup", OPTION_INT, AT(training.local.warmup), "steps over which the step first rises from 0",
-         .preset = "0"},
-        {"weight-decay", OPTION_NUMBER, AT(training.local.weight_decay),
-         "pulls every parameter towards 0, as in PyTorch", .preset = "0"},
-        {"clip", OPTION_NUMBER, AT(training.local.clip), "shortens a gradient that is longer than this",
-         .preset = "off", .positive = true, .specials = {{"off", 0}}},
-        {0}}};
+    "Optimizer", (const option[]){{"optimizer", OPTION_MEMBER, AT(training.local.rule),
+                                   "how a gradient becomes a step; unless the workload has a default it is "
+                                   "sgd, accelerated where gradients are exact",
+                                   .family = &optimizers, .chooses = true},
+                                  {"step", OPTION_NUMBER, AT(training.local.step),
+                                   "the step size, which is constant without a --schedule", .preset = "auto",
+                                   .positive = true, .specials = {{"auto", 0}}},
+                                  {"schedule", OPTION_WORD, AT(training.local.schedule),
+                                   "how the step falls to 0 by the end of the run", .preset = "constant",
+                                   .words = (const char *const[]){"constant", "cosine", "linear", NULL}},
+                                  {"warmup", OPTION_INT, AT(training.local.warmup),
+                                   "steps over which the step first rises from 0", .preset = "0"},
+                                  {"weight-decay", OPTION_NUMBER, AT(training.local.weight_decay),
+                                   "pulls every parameter towards 0, as in PyTorch", .preset = "0"},
+                                  {"clip", OPTION_NUMBER, AT(training.local.clip),
+                                   "shortens a gradient that is longer than this", .preset = "off",
+                                   .positive = true, .specials = {{"off", 0}}},
+                                  {0}}};
 
 static const option_group outer_options = {
     "Outer steps",

@@ -2,6 +2,7 @@
  * It knows nothing of rounds, messages or what the bytes mean. */
 #pragma once
 
+#include "net/net.h"
 #include "support/fail.h"
 
 #include <stdint.h>
@@ -10,9 +11,9 @@ typedef struct fabric fabric;
 
 struct fabric {
     void (*start_transfer)(fabric *self, int from, int to, uint64_t size_bytes, void *token);
-    /* Optional: the same for a transfer that cannot be faster than this, as if it also crossed a link of its
-     * own. */
-    void (*start_capped)(fabric *self, int from, int to, uint64_t size_bytes, double most_Bps, void *token);
+    /* Optional: the same within limits. If the transfer is given up, its size becomes what was carried. */
+    void (*start_limited)(fabric *self, int from, int to, uint64_t *size_bytes, net_limits limits,
+                          void *token);
     /* A rank has one piece of work at a time. */
     void (*start_work)(fabric *self, int rank, double flops);
     /* Moves the clock on to the next end of a transfer or of work, or to `until_s` if that is sooner, and

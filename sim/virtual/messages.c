@@ -44,7 +44,7 @@ static GQueue *channel_to(machine *self, int peer)
     return found;
 }
 
-void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes, double most_Bps)
+void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes, net_limits limits)
 {
     g_assert(peer >= 0 && peer < self->net.size);
     g_clear_pointer(&self->world->memory, reuse_free);
@@ -52,7 +52,7 @@ void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes
     g_queue_push_tail_link(channel_to(self, peer), &sent->link);
     flow *carrier = flow_open(self->world, self->net.rank, peer, size_bytes);
     carrier->letter = sent;
-    carrier->most_Bps = most_Bps;
+    carrier->limits = limits;
 }
 
 static void notify(machine *self, letter *news)

@@ -81,17 +81,17 @@ static void op_run_rounds(net *rank, net_rounds *rounds)
         fiber_pause(self->fiber);
 }
 
-static void op_send_as(net *rank, int peer, GBytes *message, uint64_t size_bytes, double most_Bps)
+static void op_send_as(net *rank, int peer, GBytes *message, uint64_t size_bytes, net_limits limits)
 {
     if (rank->halted)
         g_bytes_unref(message);
     else
-        messages_send((machine *)rank, peer, message, size_bytes, most_Bps);
+        messages_send((machine *)rank, peer, message, size_bytes, limits);
 }
 
 static void op_send(net *rank, int peer, GBytes *message, uint64_t size_bytes)
 {
-    op_send_as(rank, peer, message, size_bytes, INFINITY);
+    op_send_as(rank, peer, message, size_bytes, NET_UNLIMITED);
 }
 
 static net_event op_next(net *rank, double deadline_s)
@@ -175,8 +175,8 @@ static void advance(world *in)
         flow *each = in->starting->pdata[i];
         if (on->start_send && !each->letter)
             on->start_send(on, each->from, each->to, each->size_bytes, each->announced, each);
-        else if (on->start_capped && each->most_Bps < INFINITY)
-            on->start_capped(on, each->from, each->to, each->size_bytes, each->most_Bps, each);
+        else if (on->start_limited && net_is_limited(each->limits))
+            on->start_limited(on, each->from, each->to, &each->size_bytes, each->limits, each);
         else
             on->start_transfer(on, each->from, each->to, each->size_bytes, each);
     }

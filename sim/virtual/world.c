@@ -46,7 +46,7 @@ flow *flow_open(world *in, int from, int to, uint64_t size_bytes)
                    .to = to,
                    .size_bytes = size_bytes,
                    .start_s = in->now_s,
-                   .most_Bps = INFINITY};
+                   .limits = NET_UNLIMITED};
     g_queue_push_tail_link(&in->flows, &self->link);
     g_ptr_array_add(in->starting, self);
     count_under_way(in, self, 1);

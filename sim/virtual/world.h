@@ -67,7 +67,8 @@ typedef struct {
     GList link; /* in the world's `flows` */
     int from, to;
     uint64_t size_bytes;
-    double start_s, most_Bps;
+    double start_s;
+    net_limits limits;
     struct letter *letter; /* NULL for a round's transfer */
     int channel;           /* of a round's transfer */
     bool announced;        /* its sender posted it before its receiver */
@@ -134,7 +135,7 @@ void requests_clear(machine *self);
 
 /* messages.c */
 
-void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes, double most_Bps);
+void messages_send(machine *self, int peer, GBytes *message, uint64_t size_bytes, net_limits limits);
 bool messages_take_event(machine *self, net_event *event);
 void messages_arrive(world *in, flow *arrived);
 void messages_clear(machine *self);

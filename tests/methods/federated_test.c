@@ -131,6 +131,26 @@ static void a_deadline_leaves_out_the_slow(void)
     g_assert_cmpfloat_with_epsilon(row_number(row, "missed") / (40 * 50), 2.0 / 3, 0.04);
 }
 
+/* However slow the late ones are, they keep no other client from its turn, and send nothing after the
+ * deadline. */
+static void late_clients_stop_at_the_deadline(void)
+{
+    static const char *const slowness[] = {
+        "--gradient-size 1kB --step-time 10ms --client-speed-spread 100",
+        "--gradient-size 100kB --step-time 1us --client-bandwidth 160Mbps --client-bandwidth-spread 100"};
+    for (size_t i = 0; i < G_N_ELEMENTS(slowness); i++) {
+        g_autoptr(json_t) rows =
+            program_rows("train timing --method fedavg --workers 10000 --participation 100 --latency 1us "
+                         "--bandwidth 1000Gbps --deadline 30ms --rounds 30 %s",
+                         slowness[i]);
+        g_assert_cmpfloat_with_epsilon(row_number(json_array_get(rows, 0), "missed") / 3000,
+                                       1 - log(3) / log(100), 0.025);
+    }
+    g_autoptr(json_t) rows =
+        program_rows(TIMED "--workers 1 --latency 0 --client-bandwidth 1MB/s --deadline 250ms --rounds 1");
+    g_assert_cmpfloat_with_epsilon(row_number(json_array_get(rows, 0), "bytes"), 250000, 100);
+}
+
 #define HEART                                                                                                \
     "gradlab train logistic --data experiments/data/heart_scale --workers 30 --participation 4 --partition " \
     "dirichlet "
@@ -169,7 +189,7 @@ static void passes_are_counted_in_samples(void)
     g_autoptr(json_t) rows = program_rows("%s --method fedavg --step 0.001 --passes 10 --seed 1..4:+1",
                                           HEART + strlen("gradlab "));
     for (size_t i = 0; i < json_array_size(rows); i++)
-        g_assert_cmpfloat_with_epsilon(row_number(json_array_get(rows, i), "passes"), 10.5, 0.5);
+        g_assert_cmpfloat_with_epsilon(row_number(json_array_get(rows, i), "passes"), 10.49, 0.5);
     assert_prints(
         "20\n",
         "gradlab train logistic --data experiments/data/heart_scale --method gd --batch 8 --rounds 27 "
@@ -202,6 +222,7 @@ int main(int argc, char **argv)
     g_test_add_func("/federated/resume-on-other-ranks", resuming_on_other_ranks_keeps_what_was_learnt);
     g_test_add_func("/federated/hopeless-deadline", a_deadline_that_nobody_meets_is_noted);
     g_test_add_func("/federated/passes", passes_are_counted_in_samples);
+    g_test_add_func("/federated/late-clients", late_clients_stop_at_the_deadline);
     g_test_add_func("/federated/refusals", impossible_federations_are_refused);
     return g_test_run();
 }

@@ -1,4 +1,5 @@
 /* What the author of a method may rely on. */
+#include "support/paths.h"
 #include "support/program.h"
 
 #define METHODS "--plugin $BUILD/tests/methods.so "
@@ -44,6 +45,8 @@ static void an_unused_workload_disturbs_no_other(void)
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
+    g_autofree char *build = build_path(".");
+    g_setenv("BUILD", build, true);
     g_test_add_func("/methods/feedback", each_averaged_vector_has_its_own_feedback);
     g_test_add_func("/methods/timing", timing_sends_a_model_at_its_given_size);
     g_test_add_func("/methods/fresh", a_method_knows_when_its_state_is_fresh);

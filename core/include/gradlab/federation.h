@@ -37,13 +37,16 @@ typedef struct gradlab_federation {
     /* Follows the client's last step, and returns the flops. */
     double (*finish)(const gradlab_client *client);
 
+    double step_share; /* of the workload's step for SGD that `--step auto` gives the clients; 0 means 1 */
+
     /* The server keeps a second vector, which is zeros at first, and sends it with the model. Each client
      * answers with one, and the server adds that to its own, weighted by the client's share of all samples.
      */
     bool shares_vector;
 
     /* Makes the method asynchronous: --participation clients work at any time, and a round ends whenever this
-     * many moves have arrived. The step is then along their sum, divided by that number. */
+     * many moves have arrived. The step is then along their sum, divided by that number. 0 leaves the number
+     * to gradlab. */
     int (*buffer)(const void *settings);
     /* With `buffer`: the weight of a move whose model is that many rounds old. By default 1. */
     double (*weight)(const void *settings, int64_t staleness);

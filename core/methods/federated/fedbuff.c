@@ -9,8 +9,9 @@ typedef struct {
 } settings;
 
 static const gradlab_flag flags[] = {{"buffer", GRADLAB_INTEGER, offsetof(settings, buffer),
-                                      "the clients' moves that make one step of the server", .preset = "10",
-                                      .least = 1},
+                                      "the clients' moves that make one step of the server; auto is a "
+                                      "quarter of --participation, but at least 10",
+                                      .preset = "auto", .special_word = "auto", .least = 1},
                                      {0}};
 
 static int buffer(const void *own)

@@ -2,7 +2,9 @@
  * and c is the mean of all clients' c_i, by samples. That takes out the drift of unlike clients.
  *
  * The new c_i is the mean of the round's gradients. Under SGD with K steps of size eta that equals the
- * paper's c_i - c - move / (K eta), and it stays right under other optimizers and schedules. */
+ * paper's c_i - c - move / (K eta), and it stays right under other optimizers and schedules.
+ *
+ * A c_i that is many rounds old adds noise, on which a neural network diverges at the usual step. */
 #include "gradlab/method.h"
 
 static gradlab_tensor own_control(const gradlab_client *client)
@@ -30,4 +32,5 @@ static double finish(const gradlab_client *client)
 const gradlab_method method_scaffold = {
     .about = {"scaffold", "federated averaging whose clients correct their gradients for their own drift",
               .reads = GRADLAB_FEDERATION_OPTIONS " deadline"},
-    .federation = &(const gradlab_federation){.correct = correct, .finish = finish, .shares_vector = true}};
+    .federation = &(const gradlab_federation){
+        .correct = correct, .finish = finish, .step_share = 0.5, .shares_vector = true}};

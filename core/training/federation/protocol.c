@@ -8,7 +8,7 @@ message_format federation_format(const training *run)
                             run->settings.seed};
 }
 
-enum { USUAL_ROUNDS = 100 };
+enum { USUAL_ROUNDS = 100, USUAL_BUFFER = 10, USUAL_STALENESS = 4 };
 
 size_t federation_download_bytes(const training *run)
 {
@@ -95,15 +95,18 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
     compression_resolve(&settings->exchange.how, FEEDBACK_RESET);
 
     double with_data = (double)MIN((size_t)settings->workers, data->items);
-    double jobs =
-        hooks->buffer ? hooks->buffer(&settings->method.settings) : fmin(clients->participation, with_data);
+    clients->buffer = hooks->buffer ? hooks->buffer(&settings->method.settings) : 0;
+    /* Moves are about participation / buffer rounds old. */
+    if (hooks->buffer && clients->buffer == 0)
+        clients->buffer = MAX(USUAL_BUFFER, clients->participation / USUAL_STALENESS);
+    double jobs = hooks->buffer ? clients->buffer : fmin(clients->participation, with_data);
     if (jobs < 1)
         return fail_input(error, "the buffer of %s must hold at least one move",
                           training_method(settings)->about.name);
     double shard_samples = (double)data->samples / with_data;
     double job_samples = settings->local_steps ? settings->local_steps * fmin(settings->batch, shard_samples)
                                                : clients->local_passes * shard_samples;
-    /* A client that misses a deadline keeps its seat until it has heard of that or its upload has ended. */
+    /* A late client's seat is free only when the server has heard from it, so the next round needs others. */
     int seats = MIN(settings->workers, clients->participation * (clients->deadline_s > 0 ? 2 : 1));
     settings->roles = (training_roles){.ranks = seats + 1,
                                        .workers = seats,
@@ -111,6 +114,12 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
                                        .rounds_per_pass = (double)data->samples / (jobs * job_samples),
                                        .models_held = models_held(settings, with_data, jobs),
                                        .synchronous = !hooks->buffer && clients->deadline_s == 0};
+    /* A linear model's automatic step is the longest that one client can take. With few of the clients in a
+     * round, their own minima would throw the model about. */
+    settings->roles.step_share = (hooks->step_share > 0 ? hooks->step_share : 1) *
+                                 (trainer_of(settings)->precondition && settings->batch != TRAINING_FULL_BATCH
+                                      ? fmin(1, fmax(jobs / with_data, 0.1))
+                                      : 1);
     settings->sharing.copies = clients->participation;
     settings->stop.by_rounds = true;
     return true;

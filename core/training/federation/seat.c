@@ -23,6 +23,7 @@ typedef struct {
     int64_t first_step, end_step;
     int64_t from_step, to_step; /* of the slice that is due */
     double flops;               /* of that slice */
+    bool stopped;               /* by the deadline, in that slice */
     wire_writer upload;
 } job;
 
@@ -97,6 +98,17 @@ static void do_slice(void *context)
     self->flops += self->to_step == self->end_step ? end(self) : 0;
 }
 
+/* What the seat pays for the client's flops. A client stops at the deadline, so that the seat is free again.
+ */
+static double until_deadline(job *self, double flops)
+{
+    const training *run = self->seat->run;
+    double wanted = flops * client_slowdown(run, self->assigned.client);
+    double possible = fmax(0, self->assigned.deadline_s - net_now(self->seat->net)) * *run->speed_flops;
+    self->stopped |= self->assigned.deadline_s < INFINITY && wanted > possible;
+    return fmin(wanted, possible);
+}
+
 /* Slices of the job, for as long as there is time. */
 static void work(job *self)
 {
@@ -104,21 +116,21 @@ static void work(job *self)
     net *rank = self->seat->net;
     int64_t steps = self->end_step - self->first_step;
     int64_t slices = self->assigned.deadline_s < INFINITY ? MIN(steps, LOOKS_AT_THE_CLOCK) : 1;
-    double slowdown = client_slowdown(run, self->assigned.client);
     self->to_step = self->first_step;
-    for (int64_t slice = 1; slice <= slices && net_now(rank) < self->assigned.deadline_s && !rank->halted;
+    for (int64_t slice = 1;
+         slice <= slices && net_now(rank) < self->assigned.deadline_s && !self->stopped && !rank->halted;
          slice++) {
         self->from_step = self->to_step;
         self->to_step = self->first_step + steps * slice / slices;
         double booked = learner_sure_flops(self->student, self->from_step, self->to_step);
         if (booked > 0)
-            net_compute_with(rank, slowdown * booked, do_slice, self);
+            net_compute_with(rank, until_deadline(self, booked), do_slice, self);
         else
             do_slice(self);
         if (!(self->flops >= 0 && self->flops < INFINITY))
             misuse("was told by the hooks of %s that their work takes %g flops",
                    training_method(&run->settings)->about.name, self->flops);
-        net_compute(rank, slowdown * fmax(self->flops - booked, 0));
+        net_compute(rank, until_deadline(self, fmax(self->flops - booked, 0)));
     }
 }
 
@@ -159,14 +171,17 @@ static void do_job(const seat *self, GBytes *assigned, GBytes *model)
     state_read(kept, reader);
     open_client(&own, wire_open(model));
     work(&own);
-    bool in_time = own.upload.size && net_now(self->net) < own.assigned.deadline_s;
+    bool in_time = own.upload.size && !own.stopped && net_now(self->net) < own.assigned.deadline_s;
     if (!in_time) {
         own.upload.size = 0;
-        wire_put(&own.upload, &(job_result){result_after(&own, own.to_step).samples}, sizeof(job_result));
+        wire_put(&own.upload,
+                 &(job_result){result_after(&own, own.stopped ? own.from_step : own.to_step).samples},
+                 sizeof(job_result));
     }
     net_send_as(self->net, run->settings.roles.workers, wire_finish(&own.upload),
                 sizeof(job_result) + (in_time ? federation_upload_bytes(run) : 0),
-                client_bandwidth_Bps(run, own.assigned.client));
+                (net_limits){client_bandwidth_Bps(run, own.assigned.client),
+                             in_time ? own.assigned.deadline_s : INFINITY});
     learner_free(own.student);
 }
 

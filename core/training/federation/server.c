@@ -56,9 +56,9 @@ static bool hand_out(server *self, double deadline_s)
     wire_put(&assigned, &self->seats[seat].job, sizeof(assignment));
     wire_reader kept = state_blocks(state_branch(self->state, "clients"), name_of(client, (char[24]){0}));
     wire_put(&assigned, kept.next, kept.left);
-    net_send_as(self->net, seat, wire_finish(&assigned), 0, INFINITY);
+    net_send_as(self->net, seat, wire_finish(&assigned), 0, NET_UNLIMITED);
     net_send_as(self->net, seat, download_of(self), sizeof(assignment) + federation_download_bytes(run),
-                client_bandwidth_Bps(run, client));
+                (net_limits){client_bandwidth_Bps(run, client), deadline_s});
     return true;
 }
 
@@ -71,7 +71,7 @@ static void vacate(server *self, int seat)
 }
 
 /* Returns the seat that has answered, or -1 at the deadline or once the run has halted. The seat's record has
- * its upload if the client finished. */
+ * its upload if that came in time. */
 static int await_answer(server *self, double deadline_s)
 {
     net_event event;
@@ -83,7 +83,7 @@ static int await_answer(server *self, double deadline_s)
     wire_reader reader = wire_open(event.message);
     wire_get(&reader, &result, sizeof result);
     self->samples += result.samples;
-    if (result.finished)
+    if (result.finished && net_now(self->net) < self->seats[event.peer].job.deadline_s)
         self->seats[event.peer].upload = event.message;
     else
         g_bytes_unref(event.message);
@@ -161,7 +161,7 @@ static void run_asynchronous_round(server *self)
 {
     const training_settings *settings = &self->run->settings;
     const gradlab_federation *hooks = federation_of(settings);
-    int buffer = hooks->buffer(&settings->method.settings);
+    int buffer = settings->clients.buffer;
     for (int arrived = 0; arrived < buffer; arrived++) {
         while (hand_out(self, INFINITY))
             ;

@@ -189,7 +189,7 @@ static bool is_at_edge(const grid *self, const grid_point *centre, size_t a, int
     double edge = outermost(self, a, side)->at[a];
     for (size_t i = 0; i < self->points->len; i++) {
         const grid_point *each = grid_at(self, i);
-        if (can_move(self, each) && !score_beats(centre->score, each->score) && each->at[a] != edge)
+        if (can_move(self, each) && !score_clearly_beats(centre->score, each->score) && each->at[a] != edge)
             return false;
     }
     return true;

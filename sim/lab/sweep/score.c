@@ -39,6 +39,17 @@ bool score_beats(score one, score other)
     return one.cost != other.cost ? one.cost < other.cost : one.objective < other.objective;
 }
 
+bool score_clearly_beats(score one, score other)
+{
+    const double negligible = 1e-4;
+    if (one.cost != other.cost) {
+        one.cost += negligible * fabs(one.cost);
+        one.objective = other.objective;
+    }
+    one.objective += negligible * fabs(one.objective);
+    return score_beats(one, other);
+}
+
 bool score_is_worst(score self)
 {
     return self.cost == WORST && self.objective == WORST;

@@ -12,6 +12,8 @@ typedef struct {
 score score_of(const json_t *seeds, const json_t *tune);
 
 bool score_beats(score one, score other);
+/* The same by more than a ten-thousandth. */
+bool score_clearly_beats(score one, score other);
 
 /* Whether most seeds left no result at all, as when they diverge. */
 bool score_is_worst(score self);
