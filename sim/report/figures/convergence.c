@@ -3,6 +3,7 @@
 #include "report/figure.h"
 
 #include <gsl/gsl_interp.h>
+#include <gsl/gsl_sort_double.h>
 #include <math.h>
 
 enum { MARKERS_ON_A_CURVE = 3 };
@@ -78,6 +79,33 @@ static trace thinned(const figure *self, const trace *full)
     return kept;
 }
 
+static double between(double from, double to, double share, bool log)
+{
+    return log ? from * pow(to / from, share) : from + share * (to - from);
+}
+
+/* gnuplot moves a band's corners into the frame, which would bend its edges. So the band gets a corner
+ * wherever an edge crosses the frame. */
+static void extend_band(const chart *in, chart_mark *band, chart_span next)
+{
+    chart_span last = band->spans->len ? g_array_index(band->spans, chart_span, band->spans->len - 1) : next;
+    ruler lower = {last.y, next.y, in->y.log}, upper = {last.y_end, next.y_end, in->y.log};
+    const double crossings[] = {ruler_fraction(&lower, in->y.low), ruler_fraction(&lower, in->y.high),
+                                ruler_fraction(&upper, in->y.low), ruler_fraction(&upper, in->y.high)};
+    double shares[G_N_ELEMENTS(crossings)];
+    size_t count = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(crossings); i++)
+        if (next.x > last.x && crossings[i] > 0 && crossings[i] < 1)
+            shares[count++] = crossings[i];
+    gsl_sort(shares, 1, count);
+    for (size_t i = 0; i < count; i++) {
+        double x = between(last.x, next.x, shares[i], in->x.log);
+        chart_add_span(band, (chart_span){x, between(last.y, next.y, shares[i], in->y.log), x,
+                                          between(last.y_end, next.y_end, shares[i], in->y.log)});
+    }
+    chart_add_span(band, next);
+}
+
 static void add_curve(figure *self, row_set runs)
 {
     results *from = self->view.results;
@@ -107,7 +135,7 @@ static void add_curve(figure *self, row_set runs)
         summary y = summary_of(values, count, failures, self->view.y->gain);
         chart_add_point(line, grid.x[i], y.median);
         if (count > 1)
-            chart_add_span(band, (chart_span){grid.x[i], y.low, grid.x[i], y.high});
+            extend_band(self->chart, band, (chart_span){grid.x[i], y.low, grid.x[i], y.high});
         /* Staggered by look, so that curves which coincide still show all their shapes. */
         if (i + 1 == grid.count ||
             (i > 0 && i + stride / 2 < grid.count && i % stride == (size_t)look * 3 * stride / 7 % stride))
