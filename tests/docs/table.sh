@@ -23,6 +23,17 @@ middle() {
     echo "sum($1) - min(0 + $1) - max(0 + $1) $1"
 }
 
+# like_and_unlike EXPERIMENT COUNT: the costs of each series on shuffled data, and then on the other partition.
+like_and_unlike() {
+    query "with best as (select series, partition, $(middle "$2"), $(middle bytes), $(middle simulated_s),
+                   min(0 + simulated_s) least, max(0 + simulated_s) most
+               from [$1] where tuned = 'yes' and status = 'reached' group by series, partition having count(*) = 3),
+           costs as (select *, printf('%.1f (%.1f-%.1f) | %.0f | %.0f', simulated_s, least, most, $2, bytes / 1e6) cells from best)
+           select printf('| %s | %s | %s |', one.series, one.cells, other.cells)
+           from costs one join costs other on other.series = one.series and other.partition != 'shuffled'
+           where one.partition = 'shuffled' order by (select min(rowid) from [$1] where series = one.series)" "$1"
+}
+
 case $1 in
 mf)
     query "select printf('| %s | %s | %.0f | %.0f | %.1f |', series, step, passes, 1e3 * simulated_s, bytes / 1e6)
@@ -41,6 +52,12 @@ league)
                max(passes) filter (where platform = '1gbe' and stragglers = 'none'),
                max(bytes) filter (where platform = '1gbe' and stragglers = 'none') / 1e6)
            from medians group by series order by min(place)" league
+    ;;
+federated)
+    like_and_unlike federated rounds
+    ;;
+mlp)
+    like_and_unlike mlp-managed passes
     ;;
 gpt-diloco)
     # A run in one site counts only if it repeats the settings that tuning chose across regions.
