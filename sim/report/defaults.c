@@ -118,27 +118,25 @@ static json_t *result_against(results *from, const field *result, const field *x
 
 json_t *default_figures(results *from)
 {
-    static const char *const curve_axes[][2] = {
-        {"samples", "per-sample"}, {"simulated_s", "per-second"}, {"measured_s", "per-measured-second"}};
+    static const struct {
+        const char *name, *x, *y; /* the objective has no `y` */
+    } curves[] = {{"per-sample", "samples"},
+                  {"per-second", "simulated_s"},
+                  {"per-measured-second", "measured_s"},
+                  {"accuracy-per-round", "rounds", "test_accuracy"},
+                  {"accuracy-per-byte", "bytes", "test_accuracy"},
+                  {"accuracy-per-second", "simulated_s", "test_accuracy"}};
     json_t *figures = json_array();
-    for (size_t i = 0; with_numbers(from, &from->curves, "objective") && i < G_N_ELEMENTS(curve_axes); i++) {
-        const field *x = with_numbers(from, &from->curves, curve_axes[i][0]);
-        if (x)
-            json_array_append_new(figures, with_axes(from, NULL,
-                                                     json_pack("{ss ss ss ss}", "kind", "convergence", "name",
-                                                               curve_axes[i][1], "x", x->name, "log",
-                                                               span_of(&from->curves, x) > 200 ? "x" : "")));
+    for (size_t i = 0; i < G_N_ELEMENTS(curves); i++) {
+        const field *x = with_numbers(from, &from->curves, curves[i].x);
+        if (x && with_numbers(from, &from->curves, curves[i].y ? curves[i].y : "objective") &&
+            span_of(&from->curves, x) >= 1)
+            json_array_append_new(figures,
+                                  with_axes(from, NULL,
+                                            json_pack("{ss ss ss ss* ss}", "kind", "convergence", "name",
+                                                      curves[i].name, "x", x->name, "y", curves[i].y, "log",
+                                                      span_of(&from->curves, x) > 200 ? "x" : "")));
     }
-    static const char *const accuracy_axes[][2] = {{"rounds", "accuracy-per-round"},
-                                                   {"bytes", "accuracy-per-byte"},
-                                                   {"simulated_s", "accuracy-per-second"}};
-    for (size_t i = 0; with_numbers(from, &from->curves, "test_accuracy") && i < G_N_ELEMENTS(accuracy_axes);
-         i++)
-        if (with_numbers(from, &from->curves, accuracy_axes[i][0]))
-            json_array_append_new(figures, with_axes(from, NULL,
-                                                     json_pack("{ss ss ss ss}", "kind", "convergence", "name",
-                                                               accuracy_axes[i][1], "x", accuracy_axes[i][0],
-                                                               "y", "test_accuracy")));
     const field *result = main_result(from);
     size_t drawn = 0;
     for (size_t i = 0; result && i < from->axes.count; i++)

@@ -118,7 +118,12 @@ static void test_targets_that_are_no_classes(void)
     refuse((samples_request){SOURCES(store_labelled("", 40000, 10001))}, "limit of 10000");
     refuse((samples_request){SOURCES(store_labelled("", 9, 3)), store_text("b", "x,y\n1,3\n")},
            "label 3, which training never saw");
-    refuse((samples_request){SOURCES(store_text("b", "0 1:1e39\n1 1:1\n"))}, "single precision");
+    g_autoptr(sample_set) large =
+        read_well((samples_request){SOURCES(store_text("large", "0 1:300\n1 1:400\n"))});
+    g_assert_cmpfloat_with_epsilon(large->training.values[0], 300 / sqrt(125000), 1e-6);
+    refuse((samples_request){SOURCES(store_text("b", "0 1:1e39\n1 1:1\n")),
+                             .standardize = SAMPLES_STANDARDIZE_NONE},
+           "single precision");
     g_autoptr(sample_set) marks = read_well((samples_request){SOURCES(store_labelled("0.", 30, 10))});
     g_assert_cmpint(marks->training.classes, ==, 10);
 }
