@@ -172,11 +172,11 @@ training *training_new(const training_settings *settings, const dataset *data)
     count_step_flops(run);
     optimizer_settings *outer = &run->settings.outer;
     const gradlab_optimizer *rule = outer->rule.member;
-    /* An adaptive rule's step has the model's units. A method's preset for it is for a model of the usual
-     * size. */
-    if (rule && rule->usual_step > 0 && !(outer->step > 0 && training_given(settings, "outer-step")))
-        outer->step = optimizer_usual_step(rule, run->joint_distance) *
-                      (outer->step > 0 ? outer->step / rule->usual_step : 1);
+    /* An adaptive rule's step has the model's units, so a method's preset serves only where those are not
+     * known. */
+    if (rule && rule->usual_step > 0 && !training_given(settings, "outer-step") &&
+        (!(outer->step > 0) || run->joint_distance > 0))
+        outer->step = optimizer_usual_step(rule, run->joint_distance);
     if (settings->roles.servers)
         configure_servers(run);
     if (protocol_of(settings)->plan)

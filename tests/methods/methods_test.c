@@ -239,7 +239,7 @@ static void check_convergence(const char *path, double optimum, const char *choi
 {
     training_settings settings = settings_for(choice, (const char *const[]){path, NULL});
     train_assign(&settings.method, "graph=%s", graph);
-    settings.stop.rounds = 0;
+    settings.stop.passes = training_method(&settings)->federation ? 5000 : 0;
     settings.stop.target = 1.02 * optimum;
     g_autoptr(dataset) data = train_load(&settings);
     g_autoptr(training) run = train(settings, data);
