@@ -9,13 +9,13 @@ query() {
     for name in "$@"; do
         imports+=(".import --csv results/$name/runs.csv $name")
         # Only a tuned experiment has that column.
-        curves+="${curves:+ union all }select series, platform, stragglers, step, passes, simulated_s, bytes, '$name' experiment,
+        curves+="${curves:+ union all }select series, step, passes, simulated_s, bytes, '$name' experiment,
             rowid + 1000 * ${#imports[@]} place from [$name] where $(head -1 "results/$name/runs.csv" | grep -q ',tuned$' && echo "tuned = 'yes'" || echo true)"
     done
     sqlite3 :memory: "${imports[@]}" "create view runs as select * from [$1]" \
-        "create view medians as select series, platform, stragglers, step, min(place) place,
+        "create view medians as select series, step, min(place) place,
             $(middle passes), $(middle simulated_s), $(middle bytes) from ($curves)
-            group by experiment, series, platform, stragglers having count(*) = 3" "$sql"
+            group by experiment, series having count(*) = 3" "$sql"
 }
 
 # The median of three seeds.
@@ -44,14 +44,29 @@ lda)
            from medians order by place" lda-managed
     ;;
 league)
-    query "select printf('| %s | %.1f | %.1f | %.1f | %.2f | %.0f | %.1f |', series,
-               1e3 * max(simulated_s) filter (where platform = '100gbe' and stragglers = 'none'),
-               1e3 * max(simulated_s) filter (where platform = '100gbe' and stragglers != 'none'),
-               1e3 * max(simulated_s) filter (where platform = '1gbe' and stragglers = 'none'),
-               max(simulated_s) filter (where platform = 'geo' and stragglers = 'none'),
-               max(passes) filter (where platform = '1gbe' and stragglers = 'none'),
-               max(bytes) filter (where platform = '1gbe' and stragglers = 'none') / 1e6)
-           from medians group by series order by min(place)" league
+    query "with best as (select series, platform, min(rowid) place, $(middle passes), $(middle bytes), $(middle simulated_s),
+                   min(0 + simulated_s) least, max(0 + simulated_s) most
+               from league where tuned = 'yes' and status = 'reached' group by series, platform having count(*) = 3),
+           times as (select *, printf('%.*f (%.*f-%.*f)', digits, simulated_s, digits, least, digits, most) cell
+               from (select *, 2 - (platform = 'geo') digits from best))
+           select printf('| %s | %s | %s | %s | %.1f | %.0f |', series, coalesce(max(cell) filter (where platform = '100gbe'), '-'),
+               max(cell) filter (where platform = '1gbe'), coalesce(max(cell) filter (where platform = 'geo'), '-'),
+               max(passes) filter (where platform = '1gbe'), max(bytes) filter (where platform = '1gbe') / 1e6)
+           from times group by series order by (select min(rowid) from league where series = times.series)" league
+    ;;
+codecs)
+    # On another link a run takes the same rounds. No codec is credited with fewer than plain gradients need.
+    query "with best as (select series, compress, $(middle rounds), $(middle bytes), $(middle simulated_s),
+                   min(0 + rounds) least, max(0 + rounds) most, min(status = 'reached') reached
+               from runs where tuned = 'yes' and target_accuracy != '' group by series having count(*) = 3),
+           one_round as (select compress, 0 + bandwidth_Bps bandwidth, 0 + simulated_s seconds from runs where round_limit = '1')
+           select printf('| %s | %d (%d-%s) | %.0f | %.1f | %s |', best.series, best.rounds, best.least,
+               iif(best.reached, best.most, 'missed'), best.bytes / 1e6, best.simulated_s,
+               iif(best.series = 'none', '-', (select printf('%g', min(coded.bandwidth) * 8 / 1e9)
+                   from one_round coded join one_round whole using (bandwidth)
+                   where coded.compress = best.compress and whole.compress = 'none'
+                       and max(best.rounds, plain.rounds) * coded.seconds > 0.9 * plain.rounds * whole.seconds)))
+           from best join best plain on plain.series = 'none' order by best.simulated_s desc" cnn-codecs
     ;;
 federated)
     like_and_unlike federated rounds
