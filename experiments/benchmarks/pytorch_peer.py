@@ -2,7 +2,8 @@
 
 It takes the workload and options of `gradlab train`, and draws batches from
 data that are already in memory as tensors. Loading and warming up are not
-timed. For gpt it counts bytes of text, not windows.
+timed. For gpt it counts bytes of text, not windows. With --rounds it runs
+FedAvg instead, and prints the seconds that those rounds took.
 """
 import argparse
 import gzip
@@ -91,8 +92,28 @@ def problem(options: argparse.Namespace) -> tuple[Any, Any, Any]:
     return network(options), images, labels.long()
 
 
+def fedavg(options: argparse.Namespace, model: Any, step: Any,
+           samples: int) -> None:
+    shards = torch.randperm(samples).chunk(options.workers)
+    own = list(model.parameters())
+    shared = [tensor.detach().clone() for tensor in own]
+    for _ in range(options.rounds):
+        total = [torch.zeros_like(tensor) for tensor in shared]
+        for client in torch.randperm(options.workers)[:options.participation]:
+            with torch.no_grad():
+                torch._foreach_copy_(own, shared)
+            shard = shards[client]
+            for batch in shard[torch.randperm(len(shard))].split(
+                    options.batch):
+                step(batch)
+            with torch.no_grad():
+                torch._foreach_add_(total, own,
+                                    alpha=1 / options.participation)
+        shared = total
+
+
 def main(options: argparse.Namespace) -> None:
-    torch.set_num_threads(1)
+    torch.set_num_threads(options.threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(1)
     model, inputs, labels = problem(options)
@@ -100,21 +121,29 @@ def main(options: argparse.Namespace) -> None:
     optimizer = rule(model.parameters(), lr=options.step, fused=True,
                      weight_decay=options.weight_decay)
 
+    def step(batch: Any) -> int:
+        optimizer.zero_grad()
+        logits = model(inputs.index_select(0, batch))
+        targets = labels[batch].flatten()
+        nn.functional.cross_entropy(logits, targets).backward()
+        optimizer.step()
+        return len(targets)
+
     def train(seconds: float) -> float:
         start, samples = time.process_time(), 0
         while True:
             for batch in torch.randperm(len(labels)).split(options.batch):
-                optimizer.zero_grad()
-                logits = model(inputs.index_select(0, batch))
-                targets = labels[batch].flatten()
-                nn.functional.cross_entropy(logits, targets).backward()
-                optimizer.step()
-                samples += len(targets)
+                samples += step(batch)
                 if (spent := time.process_time() - start) > seconds:
                     return samples / spent
 
     train(0.2)
-    print(f"samples_per_s {train(1.5)}")
+    if options.rounds:
+        start = time.perf_counter()
+        fedavg(options, model, step, len(labels))
+        print(f"timed_s {time.perf_counter() - start}")
+    else:
+        print(f"samples_per_s {train(1.5)}")
 
 
 if __name__ == "__main__":
@@ -123,7 +152,9 @@ if __name__ == "__main__":
     parser.add_argument("--data", required=True)
     parser.add_argument("--shape")
     parser.add_argument("--channels")
-    for size in "--layers", "--hidden", "--heads", "--sequence":
+    parser.add_argument("--threads", type=int, default=1)
+    for size in ("--layers", "--hidden", "--heads", "--sequence", "--workers",
+                 "--participation", "--rounds"):
         parser.add_argument(size, type=int)
     parser.add_argument("--batch", type=int, required=True)
     parser.add_argument("--optimizer", choices=OPTIMIZERS, default="sgd")

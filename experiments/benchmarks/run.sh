@@ -227,6 +227,16 @@ gpt_table() {
     gpt_against_pytorch 2 384 6 128 8 4
 }
 
+# gradlab's time is that of the whole command, and PyTorch's that of its loop. PyTorch gets one thread and then two.
+fedavg_against_pytorch() {
+    local loop=(mlp --data "$1" --shape 200x200 --batch 50 --step 0.1 --workers 100 --participation 10 --rounds 100) threads
+    heading gradlab PyTorch
+    for threads in 1 2; do
+        compare "FedAvg, 100 rounds; PyTorch on $threads" "$gradlab" train "${loop[@]}" --method fedavg --threads 2 -- \
+            env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE "$PYTORCH_PYTHON" "$here/pytorch_peer.py" "${loop[@]}" --threads "$threads"
+    done
+}
+
 neural() {
     if ! "${PYTORCH_PYTHON:=python3}" -c 'import torch' 2>/dev/null; then
         echo "$PYTORCH_PYTHON has no PyTorch; set PYTORCH_PYTHON to one that has, such as torch/bin/python after" >&2
@@ -247,6 +257,7 @@ neural() {
     against_pytorch "CNN 9x21 and 99, batch 37" 1 cnn --channels 9x21 --shape 99 --batch 37 "${sgd[@]}"
     against_pytorch "CNN 32x64 and 512, batch 50" 1 cnn --channels 32x64 --shape 512 --batch 50 "${sgd[@]}"
     gpt_table
+    fedavg_against_pytorch "${images[1]}"
 }
 
 (($#)) || set -- simulator kernels early sweeps mpi scaling products
