@@ -190,7 +190,8 @@ char *idx_find_labels(const char *images_source, GError **error)
 
 void idx_write_header(GString *out, int axes, const uint32_t *shape)
 {
-    g_string_append_len(out, (char[]){0, 0, IDX_BYTES, (char)axes}, 4);
+    const char magic[] = {0, 0, IDX_BYTES, (char)axes};
+    g_string_append_len(out, magic, sizeof magic);
     for (int axis = 0; axis < axes; axis++)
         g_string_append_len(out, (char *)&(uint32_t){GUINT32_TO_BE(shape[axis])}, sizeof *shape);
 }
