@@ -47,7 +47,12 @@ static json_t *rows_of(const char *command, json_t *series, int processes)
         processes ? g_strdup_printf(MPIRUN " -n %d gradlab-mpi", processes) : g_strdup("gradlab");
     g_autofree char *text =
         program_output("%s run '%s' --out $SCRATCH/on-%d --format json", program, path, processes);
-    return json_loads(text, 0, NULL);
+    json_error_t problem;
+    json_t *rows = json_loads(text, 0, &problem);
+    if (!rows)
+        g_error("%s printed no JSON: %s at byte %d of %zu", program, problem.text, problem.position,
+                strlen(text));
+    return rows;
 }
 
 static void assert_same_rows(const char *command, json_t *series, int processes, const char *const *fields)
