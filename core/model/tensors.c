@@ -56,6 +56,8 @@ size_t gradlab_add_tensor(gradlab_model *model, gradlab_tensor tensor, double ba
         misuse("needs the model's kind to be GRADLAB_FLOATS or GRADLAB_DOUBLES, set before the first tensor");
     if (!(backward_flops >= 0 && backward_flops < INFINITY))
         misuse("was given %g flops for '%s'", backward_flops, tensor.name);
+    if (self->refusal)
+        return 0;
     /* Interned, so that a name may be made in a buffer. */
     tensor.name = g_intern_string(tensor.name);
     for (int i = 0; i < self->count; i++)
