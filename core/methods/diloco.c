@@ -18,6 +18,10 @@ static bool resolve(training_settings *settings, const dataset *data, GError **e
     const gradlab_optimizer *rule = settings->outer.rule.member;
     if (rule->usual_step > 0 || !rule->gain)
         return true;
+    const gradlab_optimizer *local = settings->local.rule.member;
+    bool is_automatic = settings->local.step == 0 && local->usual_step == 0;
+    if (is_automatic && rule->gain(&settings->outer.rule.settings) > 1 && !training_given(settings, "clip"))
+        settings->local.clip = training_workload(settings)->clip;
     if (!(settings->outer.step > 0))
         settings->outer.step = 0.7;
     /* Momentum repeats a move step / (1 - momentum) times. A cell that is seldom sent is not corrected

@@ -85,6 +85,22 @@ static void automatic_steps_follow_the_units(void)
     }
 }
 
+/* Guessing among ten classes costs ln 10 = 2.3, and unclipped runs of these seeds end there. */
+static void outer_momentum_leaves_a_cnn_learning(void)
+{
+    const char *run = "train cnn --data generated:images,rows=500 --method diloco";
+    json_auto_t *rows = program_rows("%s --passes 100 --seed 1,3", run);
+    g_assert_cmpuint(json_array_size(rows), ==, 2);
+    for (size_t row = 0; row < json_array_size(rows); row++) {
+        g_assert_cmpfloat(row_number(json_array_get(rows, row), "objective"), <, 0.5);
+        g_assert_cmpfloat(row_number(json_array_get(rows, row), "clip"), ==, 5);
+    }
+    /* With no momentum there is no clipping, so this is still local SGD. */
+    g_assert_cmpfloat(objective_of(program_rows("%s --passes 20 --outer-step 1 --outer-momentum 0", run)), ==,
+                      objective_of(program_rows(
+                          "train cnn --data generated:images,rows=500 --method local-sgd --passes 20")));
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
@@ -92,5 +108,6 @@ int main(int argc, char **argv)
     g_test_add_func("/optimizers/other-servers", a_servers_state_resumes_on_other_servers);
     g_test_add_func("/optimizers/three-places", the_three_places_agree);
     g_test_add_func("/optimizers/automatic-steps", automatic_steps_follow_the_units);
+    g_test_add_func("/optimizers/outer-momentum", outer_momentum_leaves_a_cnn_learning);
     return g_test_run();
 }

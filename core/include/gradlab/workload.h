@@ -85,6 +85,9 @@ typedef struct {
     double (*flops)(const void *constants, const gradlab_batch *batch);
     /* Optional, for speed: parameters -= rate * gradient, without storing the gradient. */
     void (*descend)(const void *constants, void *parameters, const gradlab_batch *batch, double rate);
+    /* Optional, for a loss with cliffs: the default --clip where an outer momentum multiplies the automatic
+     * step. */
+    double clip;
 
     /* gradlab's own, for workloads that read their own formats or step on sparse tables. */
     const struct gradlab_trainer *trainer;

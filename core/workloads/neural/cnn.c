@@ -61,5 +61,6 @@ const gradlab_workload workload_cnn = {
               GRADLAB_FLAGS(flags, settings), .reads = GRADLAB_SAMPLE_OPTIONS,
               .presets = "method=gd batch=50 evaluate-on=10000"},
     .setup = setup,
+    .clip = 5,
     CLASSIFIER_FIELDS,
 };
